@@ -1,0 +1,3 @@
+from sensfarm.cli import main
+
+main()

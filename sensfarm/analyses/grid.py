@@ -1,0 +1,48 @@
+"""`grid`: every combination of a few parameters' δ."""
+
+import math
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from sensfarm.analyses.base import Analysis, Setting, score_in_batches
+from sensfarm.analyses.deltas import Deltas, as_labels
+from sensfarm.analyses.layout import Axis, Region, length
+from sensfarm.analyses.summary import Ranking
+from sensfarm.arrays import Arrays, Floats
+from sensfarm.documents.fields import FolderName, Name, Section
+from sensfarm.families.interface import View
+from sensfarm.families.options import Scoring
+
+
+class GridAxis(Section):
+    parameter: Name
+    deltas: Deltas
+
+
+class Grid(Analysis):
+    class Options(Scoring):
+        """Every combination of δ, with one dimension of the results for each axis."""
+
+        axes: Annotated[dict[FolderName, GridAxis], Field(min_length=1, max_length=24)]
+
+    def __init__(self, options: Options, setting: Setting) -> None:
+        super().__init__(options, setting)
+        if "case" in options.axes:
+            raise (setting.place / "axes" / "case").error("'case' already names a dimension; rename this axis")
+        labels = [(axis.parameter, setting.place / "axes" / dim / "parameter") for dim, axis in options.axes.items()]
+        self.model = setting.model(options, setting.find(labels))
+        self.deltas = {dim: as_labels(axis.deltas) for dim, axis in options.axes.items()}
+        self.layout = self.lay_out("batch", {dim: Axis(len(own), {dim: own}) for dim, own in self.deltas.items()})
+        self.ranking = Ranking(options.measures[0], "case")
+
+    def compute(self, view: View, region: Region) -> Arrays:
+        shape = [length(region[dim]) for dim in self.deltas]
+        axes = np.meshgrid(*(own[region[dim]] for dim, own in self.deltas.items()), indexing="ij", copy=False)
+
+        def deltas(start: int, stop: int) -> Floats:
+            return np.stack([axis.flat[start:stop] for axis in axes])
+
+        scores = score_in_batches(view.batch(), slice(0, math.prod(shape)), deltas)
+        return {name: values.reshape(*values.shape[:-1], *shape) for name, values in scores.items()}

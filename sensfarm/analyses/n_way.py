@@ -1,0 +1,56 @@
+"""`n_way`: a set of changes, scored block by block of the joint distribution and then all at once."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from sensfarm.analyses.base import Analysis, Results, Setting
+from sensfarm.analyses.layout import Axis, Region
+from sensfarm.analyses.summary import Ranking
+from sensfarm.arrays import Arrays
+from sensfarm.documents.fields import Changes, Positive
+from sensfarm.families.interface import Variable, View
+from sensfarm.families.options import Scoring
+
+BLOCKS = np.array(["mean_targets", "mean_evidence", "cov_targets", "cov_evidence", "cov_cross", "evidence", "all"])
+_ALL = {"block": slice(len(BLOCKS) - 1, len(BLOCKS))}
+
+
+class NWay(Analysis):
+    class Options(Scoring):
+        """Move a set of parameters together. A case is robust if all of them keep it under the threshold."""
+
+        perturbation: Annotated[Changes, Field(min_length=1)]
+        threshold: Positive | None = None
+
+    def __init__(self, options: Options, setting: Setting) -> None:
+        super().__init__(options, setting)
+        self.threshold, self.measure = options.threshold, options.measures[0]
+        labels = [(label, setting.place / "perturbation" / label) for label in options.perturbation]
+        self.model = setting.model(options, setting.find(labels))
+        self.deltas = np.array(list(options.perturbation.values()))
+        self.layout = self.lay_out("batch", {"block": Axis(len(BLOCKS), {"block": BLOCKS.astype(object)})})
+        self.ranking = Ranking(self.measure, "block")
+        if self.threshold is not None:
+            dims = self.layout.variables[self.measure].dims[:-1]
+            robust = Variable(dims, f"whether {self.measure} of all the changes is under {self.threshold:g}", "bool")
+            self.layout = replace(self.layout, combined={"robust": robust})
+
+    def compute(self, view: View, region: Region) -> Arrays:
+        blocks = BLOCKS[region["block"]]
+        moves = (view.blocks()[:, None] == blocks) | (blocks == "all")
+        return view.batch().score(np.where(moves, self.deltas[:, None], np.nan))
+
+    def combine(self, results: Results) -> Arrays:
+        return {} if self.threshold is None else {"robust": results.read(self.measure, _ALL)[..., 0] < self.threshold}
+
+    def findings(self, results: Results) -> list[str]:
+        if self.threshold is None:
+            return super().findings(results)
+        summary = results.summaries["robust"]
+        failing = summary.counts.get(False, 0)
+        verdict = "robust" if not failing else "NOT robust"
+        verdict += f" in {failing or summary.count:,} of {summary.count:,}" if summary.count > 1 else ""
+        return [f"{verdict} at {self.measure} < {self.threshold:g}", *super().findings(results)]

@@ -1,0 +1,49 @@
+"""`one_way`: each parameter alone, over a list of δ or to the ends of its range."""
+
+import numpy as np
+
+from sensfarm.analyses.base import Analysis, Setting
+from sensfarm.analyses.deltas import Deltas, as_labels
+from sensfarm.analyses.layout import Axis, Region
+from sensfarm.analyses.quantities import Quantities
+from sensfarm.analyses.summary import Ranking
+from sensfarm.arrays import Arrays
+from sensfarm.documents.fields import Names
+from sensfarm.families.interface import View
+from sensfarm.families.options import Scoring
+
+_TORNADO = Axis(2, {"delta": np.array([-1.0, 1.0]), "end": np.array(["low", "high"], dtype=object)})
+_LONGEST_RUN = 2**16  # A block takes several parameters, so that it makes its deltas once for all of them.
+
+
+class OneWay(Analysis):
+    class Options(Scoring):
+        """Move each parameter alone. Without `deltas`, move each to the ends of its range."""
+
+        parameters: Names | None = None
+        deltas: Deltas | None = None
+
+    def __init__(self, options: Options, setting: Setting) -> None:
+        super().__init__(options, setting)
+        self.quantities = None
+        if options.deltas is not None:
+            self.deltas, parameters = as_labels(options.deltas), setting.select(options.parameters)
+            self.model = setting.model(options, parameters)
+            axis = Axis.of_parameters(parameters, self.model.cost("curves").most_parameters)
+            longest = max(_LONGEST_RUN, 32 * _LONGEST_RUN // (len(parameters) * len(setting.query.cases)))
+            axes = {"parameter": axis, "delta": Axis(len(self.deltas), {"delta": self.deltas}, longest)}
+        elif setting.ranges:
+            self.quantities = Quantities(setting, options.parameters)
+            self.model = setting.model(options, self.quantities.parameters, np.full(len(self.quantities.low), "value"))
+            axes = {"parameter": self.quantities.axis(self.model.cost("curves").most_parameters), "delta": _TORNADO}
+        else:
+            raise setting.place.error("give `deltas`, or `ranges` for a tornado")
+        self.layout = self.lay_out("curves", axes)
+        self.ranking = Ranking(options.measures[0], "parameter")
+
+    def compute(self, view: View, region: Region) -> Arrays:
+        span, along = region["parameter"], region["delta"]
+        if self.quantities is None:
+            return view.curves(span).score(self.deltas[along][None, None])
+        ends = np.stack([self.quantities.low[span], self.quantities.high[span]], axis=1)
+        return self.quantities.curves(view, span, as_values=True).score(ends[None, :, along])

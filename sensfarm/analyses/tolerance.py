@@ -1,0 +1,138 @@
+"""`tolerance`: how far each parameter may move alone before a measure crosses a threshold."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sensfarm.analyses.base import Analysis, Results, Setting
+from sensfarm.analyses.crossings import Curve, first_crossing, limit
+from sensfarm.analyses.layout import Axis, Region
+from sensfarm.analyses.quantities import Quantities
+from sensfarm.analyses.summary import Ranking
+from sensfarm.arrays import OK, Arrays, Floats
+from sensfarm.documents.fields import Names, Positive
+from sensfarm.families.interface import Curves, Variable, View
+from sensfarm.families.options import Scoring
+
+_SIDES = {"lower": -1.0, "upper": 1.0}
+_EVALUATIONS = 700  # of each curve, roughly
+
+
+class Tolerance(Analysis):
+    class Options(Scoring):
+        """The stretch of δ around 0 that is admissible and keeps the first measure at or under the threshold."""
+
+        parameters: Names | None = None
+        threshold: Positive
+
+    keeps = ()
+
+    def __init__(self, options: Options, setting: Setting) -> None:
+        super().__init__(options, setting)
+        self.options, self.measure = options, options.measures[0]
+        self.quantities = Quantities(setting, None) if setting.ranges and not options.parameters else None
+        parameters = self.quantities.parameters if self.quantities else setting.select(options.parameters)
+        # The search runs in absolute changes, and for one target at a time.
+        self.model = setting.model(options.model_copy(update={"scale": "absolute", "per_target": False}), parameters)
+        most = self.model.cost("curves").most_parameters
+        axis = self.quantities.axis(most) if self.quantities else self._axis(most)
+        layout = self.lay_out("curves", {"parameter": axis}, self._outputs())
+        seconds = layout.cost.seconds * _EVALUATIONS * layout.sizes.get("target", 1)
+        self.layout = replace(layout, cost=layout.cost._replace(seconds=seconds))
+        self.ranking = Ranking("margin", "parameter", "smallest")
+
+    def _axis(self, longest_block: int) -> Axis:
+        """Selected parameters carry their ranges too, NaN where they have none."""
+        parameters, setting = self.model.parameters, self.setting
+        if not setting.ranges:
+            return Axis.of_parameters(parameters, longest_block)
+        ranged = setting.find([(row.parameter, place) for row, place in setting.ranges])
+        stated = {label: (row.low, row.high) for label, (row, _) in zip(ranged.labels, setting.ranges, strict=True)}
+        low, high = np.array([stated.get(label, (np.nan, np.nan)) for label in parameters.labels]).T
+        return Axis.of_parameters(parameters, longest_block, low=low, high=high)
+
+    def _outputs(self) -> dict[str, Variable]:
+        dims = ("target",) if self.options.per_target else ()
+        described = {"margin": "distance from the original to the nearest crossing of the threshold"}
+        for side in _SIDES:
+            described[side] = f"{side} end of the stretch of delta that keeps {self.measure} within the threshold"
+            described[f"admissible_{side}"] = f"{side} end of the admissible delta"
+            described |= {
+                f"{name}_at_{side}": f"limit of {name} at admissible_{side}" for name in self.options.measures
+            }
+        outputs = {name: Variable(dims, description) for name, description in described.items()}
+        if self.setting.ranges:
+            outputs["crosses_in_range"] = Variable(
+                dims, "whether the threshold is crossed between low and high", "bool"
+            )
+        return outputs | {"status": self.model.outputs("curves")["status"]._replace(dims=dims)}
+
+    def compute(self, view: View, region: Region) -> Arrays:
+        def curves(of: View) -> Curves:
+            span = region["parameter"]
+            return self.quantities.curves(of, span, as_values=False) if self.quantities else of.curves(span)
+
+        joint = curves(view)
+        ends = joint.ends()
+        if not self.options.per_target:
+            return self._on_scale(self._search(joint, ends), view, region)
+        targets = (curves(view.narrowed(target)) for target in range(self.layout.sizes["target"]))
+        each = [self._on_scale(self._search(own, ends), view, region) for own in targets]
+        return {name: np.stack([own[name] for own in each], axis=1) for name in each[0]}
+
+    def _search(self, curves: Curves, ends: Floats) -> Arrays:
+        """In absolute changes. `lower` and `upper` are the crossings themselves, infinite where there is none."""
+        near, far, turns = curves.landmarks()
+        found: Arrays = {"status": curves.score(np.zeros((1, 1, 1)))["status"][..., 0]}
+        for column, (side, sign) in enumerate(_SIDES.items()):
+
+            def curve(measure: str, sign: float = sign) -> Curve:
+                return lambda distances: curves.score(sign * distances)[measure]
+
+            end = np.broadcast_to(abs(ends[:, column]), near.shape)
+            for measure in self.options.measures:
+                known = curves.known_limits(ends, measure)[:, column]
+                found[f"{measure}_at_{side}"] = np.where(np.isnan(known), limit(curve(measure), end, far), known)
+            at_end = found[f"{self.measure}_at_{side}"]
+            crossing = first_crossing(curve(self.measure), self.options.threshold, end, at_end, near, far, sign * turns)
+            found[side], found[f"admissible_{side}"] = sign * crossing, sign * end
+        return found
+
+    def _on_scale(self, found: Arrays, view: View, region: Region) -> Arrays:
+        span, setting = region["parameter"], self.setting
+        parameters, cases = self.model.parameters[span], view.rows + region["case"].start
+        gain, offset = setting.family.scaling(
+            parameters, np.full(len(parameters), self.options.scale), setting.query, cases
+        )
+        results, ok, fixed = {"status": found["status"]}, found["status"] == OK, gain == 0
+        if setting.ranges:
+            shift = setting.family.scaling(parameters, np.full(len(parameters), "value"), setting.query, cases).offset
+            low, high = (self.layout.coordinates[end].labels[span] + shift for end in ("low", "high"))
+            results["crosses_in_range"] = ok & ((low < found["lower"]) | (high > found["upper"]))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            results["margin"] = np.where(fixed, np.inf, np.minimum(-found["lower"], found["upper"]) / abs(gain)) + 0.0
+            found["lower"] = np.maximum(found["lower"], found["admissible_lower"])
+            found["upper"] = np.minimum(found["upper"], found["admissible_upper"])
+            # A negative unit swaps the sides, and with a unit of zero no δ moves the parameter at all.
+            for (side, sign), other in zip(_SIDES.items(), reversed(_SIDES), strict=True):
+                for prefix in ("", "admissible_"):
+                    change = np.where(gain < 0, found[prefix + other], found[prefix + side])
+                    results[prefix + side] = np.where(fixed, sign * np.inf, (change - offset) / gain + 0.0)
+                for prefix in (f"{measure}_at_" for measure in self.options.measures):
+                    results[prefix + side] = np.where(
+                        fixed, 0.0, np.where(gain < 0, found[prefix + other], found[prefix + side])
+                    )
+        return {name: np.where(ok, v, np.nan) if v.dtype == np.float64 else v for name, v in results.items()}
+
+    def findings(self, results: Results) -> list[str]:
+        bound = f"{self.measure} > {self.options.threshold:g}"
+        if results.summaries["margin"].minimum == np.inf and results.summaries["margin"].count:
+            return [f"no admissible change of one parameter gives {bound}"]
+        lines = [
+            line.replace(":", f" to {bound}, {self.options.scale} scale:", 1) for line in super().findings(results)
+        ]
+        if summary := results.summaries.get("crosses_in_range"):
+            lines.append(
+                f"{summary.counts.get(True, 0):,} of {summary.count:,} reach {bound} inside their stated range"
+            )
+        return lines

@@ -1,0 +1,26 @@
+"""Names for the arrays that pass between packages, and the status beside each result."""
+
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+Arrays: TypeAlias = dict[str, Array]
+
+
+class Status(IntEnum):
+    NOT_COMPUTED = 0
+    OK = 1
+    INADMISSIBLE = 2
+    IMPOSSIBLE_EVIDENCE = 3
+
+
+# Kernels fold plain integers into constants.
+OK = int(Status.OK)
+INADMISSIBLE = int(Status.INADMISSIBLE)
+IMPOSSIBLE_EVIDENCE = int(Status.IMPOSSIBLE_EVIDENCE)

@@ -1,0 +1,1 @@
+"""Users' files as bytes, as text, and as checked YAML or JSON."""

@@ -1,0 +1,1 @@
+"""Gaussian networks behind the family interface."""

@@ -1,0 +1,118 @@
+"""Scenarios in which parameters move together: which row of changes enters the block where."""
+
+import numpy as np
+
+from sensfarm.arrays import INADMISSIBLE, Arrays, Floats, Indices
+from sensfarm.families.gaussian.labels import Address, Kind
+from sensfarm.families.gaussian.scores import Question
+from sensfarm.families.gaussian.setup import Part
+from sensfarm.inference.gaussian.block import Block, Evidence, Factor
+from sensfarm.inference.gaussian.elimination import Shifted
+from sensfarm.inference.gaussian.perturbation import Changes, Perturber, Regressions, Wiring
+from sensfarm.kernels.arithmetic import ordered_product
+from sensfarm.kernels.lanes import WIDTH
+from sensfarm.measures.gaussian import MEASURES
+
+_VALUES_IN_FLIGHT = 600_000  # Small enough to stay in cache between the kernels, large enough to hide Python.
+
+
+class GaussianBatch:
+    def __init__(self, question: Question, chosen: slice | Indices) -> None:
+        setup, block = question.setup, question.block
+        parameters = setup.parameters[chosen]
+        self.question, self.scaling = question, question.scaling(chosen)
+        address = setup.part.address(parameters.keys)
+        # Innovation coordinates keep more digits of a changed regression, but would smear a changed covariance.
+        self.in_innovations = not address.among(Kind.VAR, Kind.COV).any()
+        residuals = np.flatnonzero(address.among(Kind.RESID))
+        wiring = _wire(block, address, self.in_innovations, setup.options.hold == "intercepts")
+        wiring = wiring._replace(floor_rows=residuals, floors=parameters.value[residuals])
+        self.perturber = Perturber(wiring, question.evidence)
+        moved = setup.covariance_variables(chosen)
+        self.checker = _network_checker(question, parameters.keys, moved) if len(moved) else None
+        targets = len(question.wanted)
+        per_scenario = len(parameters) + targets**2 + len(question.cases) * (targets + 2)
+        # An odd number of lane sets keeps the rows of an array out of each other's cache sets.
+        self.width = WIDTH * (max(4, _VALUES_IN_FLIGHT // (WIDTH * per_scenario)) | 1)
+
+    def score(self, deltas: Floats) -> Arrays:
+        changes = Changes(np.ascontiguousarray(deltas), *self.scaling)
+        shifted, status = self.perturber(changes)
+        if self.checker:
+            status[:, self.checker(changes)[1][0] == INADMISSIBLE] = INADMISSIBLE
+        needs_plain = self.question.setup.needs_marginals or any(
+            MEASURES[name].power for name in self.question.setup.options.measures
+        )
+        plain = (
+            _from_innovations(shifted, self.question.block.posterior)
+            if needs_plain and self.in_innovations
+            else shifted
+        )
+        return self.question.scores(
+            status,
+            lambda name: MEASURES[name].compute(plain if MEASURES[name].power else shifted),
+            lambda: (plain.mean, np.diagonal(plain.covariance).T),
+        )
+
+
+def _from_innovations(shifted: Shifted, posterior: Factor) -> Shifted:
+    _, size, count = shifted.mean.shape
+
+    def mapped(array: Floats) -> Floats:
+        """The factor applied along the middle axis, which comes out first."""
+        rows = array.swapaxes(0, 1).reshape(size, len(array) * count)
+        return ordered_product(posterior.lower, rows).reshape(size, len(array), count)
+
+    change = np.where(np.tri(size, dtype=bool)[..., None], shifted.covariance, shifted.covariance.swapaxes(0, 1))
+    return Shifted(posterior, np.ascontiguousarray(mapped(shifted.mean).swapaxes(0, 1)), mapped(mapped(change)))
+
+
+def _network_checker(question: Question, keys: Indices, moved: Indices) -> Perturber:
+    """Tests Cov(moved | their Markov blanket) plus the change, which is valid exactly when the whole network is."""
+    network = question.setup.catalogue.network
+    blanket = network.graph.blanket(moved)
+    part = Part(network, np.union1d(moved, blanket))
+    block, address = part.block(blanket, moved), part.address(keys)
+    size = len(block.variables)
+    wiring = _wire(block, address, False, False)
+    if not address.among(Kind.COEF, Kind.RESID).any():  # Then the blanket can be eliminated once and for all.
+        size, cells = len(moved), wiring.cells - np.array([0, block.seen, block.seen])
+        regressions = wiring.regressions._replace(nodes=np.zeros(0, np.int64))
+        wiring = wiring._replace(factor=block.posterior, cells=cells, regressions=regressions)
+    wiring = wiring._replace(seen=size, mean_rows=np.zeros(0, np.int64), shared_means=0)
+    return Perturber(wiring, Evidence(np.zeros((1, size)), np.zeros((1, size)), np.ones(1, bool)))
+
+
+def _wire(block: Block, address: Address, in_innovations: bool, hold_intercepts: bool) -> Wiring:
+    at = block.position[address.node]
+    entries = np.flatnonzero(address.among(Kind.VAR, Kind.COV))
+    i, j = at[entries], block.position[address.second[entries]]
+    cells = np.stack([entries, np.maximum(i, j), np.minimum(i, j)], axis=1)[(i >= 0) & (j >= 0)]
+    means = np.flatnonzero(address.among(Kind.MEAN) & (at >= 0))
+    seen = np.flatnonzero(address.among(Kind.EVIDENCE) & (at >= 0) & (at < block.seen))
+    units = block.unit_innovations if in_innovations else np.eye(len(block.variables))
+    # Raising an observed value is lowering its mean.
+    directions = np.ascontiguousarray(np.concatenate([units.T[at[means]], -units.T[at[seen]]]))
+    factor = Factor.diagonal(*block.factor[1:]) if in_innovations else block.factor
+    regressions = _regressions(block, address, in_innovations, hold_intercepts)
+    no_floors = np.zeros(0, np.int64), np.zeros(0)
+    return Wiring(factor, block.seen, regressions, cells, np.r_[means, seen], directions, len(means), *no_floors)
+
+
+def _regressions(block: Block, address: Address, in_innovations: bool, hold_intercepts: bool) -> Regressions:
+    network, graph = block.network, block.network.graph
+
+    def rows_of(kind: Kind, size: int) -> Indices:
+        rows, own = np.full(size, -1), np.flatnonzero(address.among(kind) & (address.second >= 0))
+        rows[address.second[own]] = own
+        return rows
+
+    intercepts, residuals = rows_of(Kind.INTERCEPT, len(graph)), rows_of(Kind.RESID, len(graph))
+    coefficients = rows_of(Kind.COEF, len(graph.parents))
+    moving = (intercepts >= 0) | (residuals >= 0)
+    moving[graph.ancestors(graph.children[coefficients >= 0])] = True
+    nodes = graph.order[::-1][moving[graph.order[::-1]]]
+    effects = np.ascontiguousarray(block.effect_innovations.T) if in_innovations and len(nodes) else block.effects
+    levers = network.means[graph.parents] * hold_intercepts
+    arcs = graph.starts, graph.parents, network.coefficients, coefficients, levers
+    return Regressions(nodes, effects, network.residuals, intercepts, residuals, *arcs)

@@ -1,0 +1,189 @@
+"""Scenarios in which each parameter moves alone."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from sensfarm.arrays import IMPOSSIBLE_EVIDENCE, INADMISSIBLE, Array, Arrays, Floats
+from sensfarm.families.gaussian.batch import GaussianBatch
+from sensfarm.families.gaussian.lines import Directions, triangle, without_rounding
+from sensfarm.families.gaussian.scores import Marginals, Question, blank
+from sensfarm.families.interface import Landmarks
+from sensfarm.inference.gaussian import shortcut
+from sensfarm.inference.gaussian.block import Factor
+from sensfarm.inference.gaussian.effects import reciprocal
+from sensfarm.inference.gaussian.elimination import Shifted
+from sensfarm.inference.gaussian.shortcut import UNDECIDED, Lines, Steps
+from sensfarm.measures.gaussian import MEASURES
+
+_CLOSED_FORMS = {"kl": (False,), "reverse_kl": (True,), "jeffreys": (False, True)}
+_VALUES_IN_FLIGHT = 200_000
+_PLANE = Factor.diagonal(np.ones(2), np.ones(2))
+
+
+def _narrow(array: Floats, axis: int, span: slice) -> Floats:
+    """Part of an array along an axis on which it may be broadcast."""
+    return array if array.shape[axis] == 1 else np.ascontiguousarray(array[(slice(None),) * axis + (span,)])
+
+
+class GaussianCurves:
+    def __init__(self, question: Question, span: slice) -> None:
+        self.question, self.span, self.options = question, span, question.setup.options
+        self.directions = Directions(question, span, question.setup.is_wide and len(question.wanted) > 1)
+        self.lines, self.scaling = self.directions.lines, question.scaling(span)
+        self.leaking = self.directions.leaking()
+        self.batches: dict[tuple[int, int | None], GaussianBatch] = {}
+
+    def ends(self) -> Floats:
+        return np.stack([self.lines.lowest, self.lines.highest], axis=1)
+
+    def score(self, deltas: Floats) -> Arrays:
+        steps = Steps(np.ascontiguousarray(deltas), *self.scaling)
+        if self.question.setup.needs_marginals or set(self.options.measures) - _CLOSED_FORMS.keys():
+            scores = self._in_tiles(steps)
+        else:
+            scores = self._closed_forms(self.lines, steps, self.options.measures)
+        status = scores["status"]
+        if self.leaking.any() or status.min() == UNDECIDED:
+            self._redo_in_full(steps, scores)
+        impossible = ~self.directions.question.evidence.possible
+        if impossible.any():
+            status[impossible] = np.where(status[impossible] == INADMISSIBLE, INADMISSIBLE, IMPOSSIBLE_EVIDENCE)
+            blank({name: values for name, values in scores.items() if name != "status"}, status)
+        return scores
+
+    @staticmethod
+    def _closed_forms(lines: Lines, steps: Steps, measures: Sequence[str]) -> Arrays:
+        ways = {way: shortcut.divergence(lines, steps, way) for way in {w for m in measures for w in _CLOSED_FORMS[m]}}
+        scores = {name: ways[_CLOSED_FORMS[name][0]][0] for name in measures}
+        if "jeffreys" in scores:
+            scores["jeffreys"] = ways[False][0] + ways[True][0]
+        return scores | {"status": next(iter(ways.values()))[1]}
+
+    def _tiles(self, deltas: Floats) -> Iterator[tuple[slice, slice]]:
+        (cases, parameters), count = self.lines.pull1.shape, deltas.shape[2]
+        size = len(self.question.wanted) if self.question.setup.needs_marginals else 2
+        covariance = len(self.question.targets) ** 2 if "wasserstein" in self.options.measures else 4
+        per_scenario = cases * size + len(deltas) * covariance
+        scenarios = max(64, _VALUES_IN_FLIGHT // per_scenario)
+        across = max(1, scenarios // count)
+        for first, start in product(range(0, parameters, across), range(0, count, scenarios)):
+            yield slice(first, first + across), slice(start, start + scenarios)
+
+    def _in_tiles(self, steps: Steps) -> Arrays:
+        scores: Arrays = {}
+        shape = self.lines.pull1.shape[1], steps.deltas.shape[2]
+        for span, along in self._tiles(steps.deltas):
+            lines = Lines(*(np.ascontiguousarray(column[..., span]) for column in self.lines))
+            deltas = _narrow(_narrow(steps.deltas, 1, span), 2, along)
+            tile = Steps(deltas, _narrow(steps.gain, 1, span), _narrow(steps.offset, 1, span))
+            for name, values in self._tile(lines, tile, span).items():
+                if name not in scores:
+                    scores[name] = np.empty((*values.shape[:-1], *shape), values.dtype)
+                scores[name][..., span, along] = values.reshape(*values.shape[:-1], len(lines.a), deltas.shape[2])
+        return scores
+
+    def _tile(self, lines: Lines, steps: Steps, span: slice) -> Arrays:
+        """Spell the changed posteriors out, in as few dimensions as each measure allows."""
+        (w1, w2), change, status = shortcut.moves(lines, steps)
+        cases, count = len(status), status[0].size
+        m11, m12, m22 = change[:, : len(steps.deltas)]
+        # Cases with deltas of their own share no change of covariance, so they go end to end as one long case.
+        sharing = cases // len(steps.deltas)
+
+        def shift(first: Floats, second: Floats) -> Floats:
+            moved = first[:, None, :, None] * w1 + second[:, None, :, None] * w2
+            return np.ascontiguousarray(moved.reshape(len(first), sharing, m11.size).swapaxes(0, 1))
+
+        def spread(left: tuple[Floats, Floats], right: tuple[Floats, Floats]) -> Floats:
+            (a1, a2), (b1, b2) = ([column[..., None, :, None] for column in pair] for pair in (left, right))
+            moved = a1 * b1 * m11 + (a1 * b2 + a2 * b1) * m12 + a2 * b2 * m22
+            return np.ascontiguousarray(moved.reshape(*moved.shape[:-3], m11.size))
+
+        def plain() -> tuple[Floats, Floats]:
+            return self.directions.on_targets[0][:, span], self.directions.on_targets[1][:, span]
+
+        def joint(name: str) -> Floats:
+            if name in _CLOSED_FORMS:
+                return self._closed_forms(lines, steps, [name])[name].reshape(cases, count)
+            if name == "wasserstein":
+                original, (first, second) = self.question.block.posterior, plain()
+            else:
+                weights = np.ones(len(self.question.targets))
+                r11, r12, r22 = (
+                    triangle(weights, *plain()) if MEASURES[name].power else (lines.r11, lines.r12, lines.r22)
+                )
+                original, first, second = _PLANE, np.stack([r11, 0 * r11]), np.stack([r12, r22])
+            covariance = spread((first[:, None], second[:, None]), (first, second))
+            return MEASURES[name].compute(Shifted(original, shift(first, second), covariance)).reshape(cases, count)
+
+        def marginals() -> Marginals:
+            return shift(*plain()), spread(plain(), plain())
+
+        return self.question.scores(status.reshape(cases, count), joint, marginals)
+
+    def _redo_in_full(self, steps: Steps, scores: Arrays) -> None:
+        """Where a change makes or breaks an exact relation, the general method takes over."""
+        status: Array = scores["status"][:, 0] if self.options.per_target else scores["status"]
+        redo = (status == UNDECIDED) | self.leaking[:, None]
+        shared = len(steps.deltas) == 1
+        for p in np.flatnonzero(redo.any(axis=(0, 2))):
+            for case in [None] if shared else range(len(redo)):
+                rows = slice(None) if case is None else slice(case, case + 1)
+                along = np.flatnonzero(redo[rows, p].any(axis=0))
+                batch, deltas = self._batch(int(p), case), steps.deltas[case or 0, min(p, steps.deltas.shape[1] - 1)]
+                for start in range(0, len(along), batch.width):
+                    part = along[start : start + batch.width]
+                    for name, values in batch.score(deltas[None, part]).items():
+                        scores[name][rows][..., p, part] = values
+
+    def _batch(self, p: int, case: int | None) -> GaussianBatch:
+        if (p, case) not in self.batches:
+            # In a wide question a change is undecided only if no target feels it, so the evidence alone settles it.
+            question = self.directions.question
+            chosen = np.array([(self.span.start or 0) + p])
+            self.batches[p, case] = GaussianBatch(question if case is None else question.of_case(case), chosen)
+        return self.batches[p, case]
+
+    @cached_property
+    def _determinants(self) -> Floats:
+        """The coefficients of δ and δ² in the determinants of the observed block and the whole: (2, 2, parameter)."""
+        alpha, b, _, g11, g12, r11, r12, _, unseen, unexplained, *_ = self.lines
+        t11, t12 = g11 + r11**2, without_rounding(g12 + r11 * r12, abs(g12))
+        return np.array(
+            [
+                [alpha * g11 + 2 * b * g12, b * without_rounding(g12**2 + g11 * unseen, g12**2)],
+                [alpha * t11 + 2 * b * t12, b * without_rounding(t12**2 + t11 * unexplained, t12**2)],
+            ]
+        )
+
+    def landmarks(self) -> Landmarks:
+        lines, (linear, square) = self.lines, self._determinants.swapaxes(0, 1)
+        push = without_rounding(lines.a + lines.b * lines.pull2, abs(lines.a))
+        rates = [*abs(linear), *np.sqrt(abs(square)), lines.b * lines.r11 * np.sqrt(abs(lines.unseen))]
+        rates += [lines.r11 * abs(push), lines.b * np.hypot(lines.r12, lines.r22) * abs(lines.pull1)]
+        if self.leaking.any():
+            units = self.question.setup.catalogue.natural_units(self.question.setup.parameters[self.span])
+            rates.append(self.leaking * reciprocal(units))
+        scales = reciprocal(np.stack(np.broadcast_arrays(*rates)))
+        far = np.where(scales.any(axis=0), scales.max(axis=0), 1.0)
+        # A determinant that nearly vanishes makes a narrow peak, as wide as the imaginary part of its roots.
+        centres = -0.5 * linear * reciprocal(square)
+        widths = np.sqrt(abs(reciprocal(square) - centres**2))
+        turns = np.concatenate([centres + share * widths for share in (-2, -1, -0.5, 0, 0.5, 1, 2)])
+        return Landmarks(np.where(scales > 0, scales, far).min(axis=0), far, turns.T)
+
+    def known_limits(self, ends: Floats, measure: str) -> Floats:
+        """Where the block turns singular along a direction that the targets share, the posterior collapses."""
+        alpha, b, _, g11, g12, r11, r12, r22, _, unexplained, *_ = self.lines
+        change = np.where(np.isfinite(ends), ends, 0.0).T
+        linear, square = self._determinants[1]
+        terms = np.array([np.ones_like(change), linear * change, square * change**2])
+        singular = abs(terms.sum(axis=0)) <= 1e-9 * abs(terms).sum(axis=0)
+        own = [alpha * r11**2, 2 * b * r11 * r12, b * change * r11 * r12 * (2 * g12 + r11 * r12)]
+        own += [b * change * r11**2 * unexplained, -b * change * g11 * (r12**2 + r22**2)]
+        parts = np.stack(np.broadcast_arrays(*own))
+        collapses = singular & (abs(parts.sum(axis=0)) > 1e-9 * abs(parts).sum(axis=0)) & ~self.leaking
+        return np.where(collapses, MEASURES[measure].ceiling or np.nan, np.nan).T

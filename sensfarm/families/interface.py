@@ -1,0 +1,141 @@
+"""What an analysis may ask of a model family.
+
+A `Family` knows one network's parameters. Given a query, options and some of those parameters it makes a `Model`,
+which splits cases into `View`s that can be solved together. A view scores a `Batch`, in which all parameters move
+together, or `Curves`, along which each moves alone.
+
+Results are dictionaries of arrays. Their axes are the case, then the variable's own dimensions, then the scenarios.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+from sensfarm.arrays import Array, Arrays, Flags, Floats, Indices
+from sensfarm.errors import Place
+from sensfarm.families.options import Scoring
+from sensfarm.networks.query import Query
+
+Method = Literal["propagate", "derivatives", "curves", "batch"]
+Selection = Sequence[tuple[str, Place]]
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """`keys` mean something to the family alone. `value` is NaN for an observed value that differs between cases."""
+
+    keys: Indices
+    labels: Array
+    node: Array
+    family: Array
+    value: Floats
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, chosen: slice | Indices | Flags) -> "Parameters":
+        return Parameters(**{name: column[chosen] for name, column in vars(self).items()})
+
+
+class Scaling(NamedTuple):
+    """The absolute change is gain·δ + offset. Both are (case, parameter), with one row if all cases are alike."""
+
+    gain: Floats
+    offset: Floats
+
+
+class Variable(NamedTuple):
+    dims: tuple[str, ...]
+    description: str
+    dtype: str = "float64"
+
+
+class Cost(NamedTuple):
+    """Rough figures. They size blocks and refuse what cannot fit; no result depends on them."""
+
+    seconds: float  # for one scenario of one case
+    setup: float  # seconds for each view
+    views: int
+    memory: float  # bytes that a worker needs beside the block's own arrays
+    most_parameters: int  # in one block
+
+
+class Batch(Protocol):
+    width: int  # how many scenarios to score at a time
+
+    def score(self, deltas: Floats) -> Arrays:
+        """`deltas` is (parameter, scenario), NaN where a parameter stays as it is."""
+
+
+class Landmarks(NamedTuple):
+    """Where a search along a curve must look, in absolute changes."""
+
+    near: Floats  # (case, parameter): well inside this distance, a curve only rises
+    far: Floats  # well beyond it, a curve has taken its final course
+    turns: Floats  # (parameter, any): where a curve may turn sharply
+
+
+class Curves(Protocol):
+    def score(self, deltas: Floats) -> Arrays:
+        """`deltas` is (case, parameter, step); the first two may have length 1."""
+
+    def ends(self) -> Floats:
+        """(parameter, 2): the least and the greatest admissible change."""
+
+    def landmarks(self) -> Landmarks: ...
+
+    def known_limits(self, ends: Floats, measure: str) -> Floats:
+        """(parameter, 2): a measure's limit at these ends where it is known exactly, NaN elsewhere."""
+
+
+class View(Protocol):
+    rows: Indices  # its cases, within the span that was asked for
+
+    def propagate(self) -> Arrays: ...
+
+    def derivatives(self, span: slice) -> Arrays: ...
+
+    def curves(self, span: slice) -> Curves: ...
+
+    def batch(self, chosen: slice | Indices = ...) -> Batch: ...
+
+    def narrowed(self, target: int) -> "View":
+        """The same cases with only the query's target at this position."""
+
+    def blocks(self) -> Array:
+        """For each parameter, the n-way block that it belongs to, or ""."""
+
+
+class Model(Protocol):
+    parameters: Parameters
+
+    def coordinates(self) -> Arrays:
+        """The labels of the variables' own dimensions."""
+
+    def outputs(self, method: Method) -> dict[str, Variable]:
+        """What a method returns. Only the variables' own dimensions are named."""
+
+    def cost(self, method: Method) -> Cost: ...
+
+    def views(self, cases: slice) -> Iterator[View]: ...
+
+    def release(self) -> None:
+        """Drop what was kept for reuse between blocks."""
+
+
+class Family(Protocol):
+    def select(self, selectors: Selection | None, query: Query) -> Parameters:
+        """By labels, families and patterns, each parameter once. None is all that the file declares."""
+
+    def find(self, labels: Selection, query: Query) -> Parameters:
+        """One parameter for each label."""
+
+    def scaling(self, parameters: Parameters, scales: Array, query: Query, cases: slice | Indices) -> Scaling: ...
+
+    def relevant(self, parameters: Parameters, least_changes: Floats, query: Query, options: Scoring) -> Flags:
+        """False where, moving together with the rest, a parameter can affect neither a result nor a status."""
+
+    def check(self, options: Scoring, scales: Array, place: Place) -> None:
+        """Refuse the options that have no meaning for this family."""
+
+    def model(self, query: Query, options: Scoring, parameters: Parameters, scales: Array) -> Model: ...

@@ -1,0 +1,1 @@
+"""Getting a run's blocks computed by Dask. Nothing here knows what a network is."""

@@ -1,0 +1,124 @@
+"""An existing Dask cluster. Tasks name their function as text, so the scheduler needs no sensfarm."""
+
+import operator
+import pkgutil
+import queue
+import secrets
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, NamedTuple
+
+from dask.task_spec import DataNode
+from dask.task_spec import Task as Call
+from distributed import Client, Future, KilledWorker, Security
+
+from sensfarm.errors import InputError, RunError
+from sensfarm.farm import worker
+from sensfarm.farm.crew import Crew, Receive, Task
+from sensfarm.farm.worker import Outcome, Ticket
+from sensfarm.store.run import StoredRun
+
+_POLL = 0.25
+_LOST = "the connection to the Dask scheduler was lost"
+
+
+class Certificates(NamedTuple):
+    """PEM files for mutual TLS."""
+
+    ca: str
+    cert: str
+    key: str | None = None
+
+
+def connect(address: str, certificates: Certificates | None = None) -> Client:
+    security = None
+    if certificates:
+        if not address.startswith("tls://"):
+            raise InputError(
+                f"certificates were given, so the scheduler's address must begin with tls://, not {address}"
+            )
+        ca, cert, key = certificates
+        security = Security(tls_ca_file=ca, tls_client_cert=cert, tls_client_key=key, require_encryption=True)
+    try:
+        return Client(address, security=security, set_as_default=False, timeout=10)
+    except (TypeError, ValueError) as error:
+        advice = "; give --tls-ca, --tls-cert and --tls-key" if address.startswith("tls://") else f" ({error})"
+        raise InputError(f"cannot use the scheduler's address {address}{advice}") from None
+    except OSError as error:
+        raise RunError(f"cannot connect to the scheduler at {address}: {error.__cause__ or error}") from None
+
+
+def call(client: Client, function: str, *arguments: Any) -> Future[Any]:
+    """Submit `module:function`."""
+    key = f"sensfarm-{function.rpartition(':')[2]}-{secrets.token_hex(8)}"
+    resolved, data = Call(None, pkgutil.resolve_name, function), (DataNode(None, argument) for argument in arguments)
+    future: Future[Any] = client.submit(operator.call, resolved, *data, key=key)
+    return future
+
+
+def check_workers(client: Client, ticket: Ticket) -> None:
+    answers = client.run(worker.objection, tuple(ticket), on_error="return")
+    causes = [
+        f"worker {address} " + (f"cannot run this sensfarm ({answer!r})" if isinstance(answer, Exception) else answer)
+        for address, answer in answers.items()
+        if answer is not None
+    ]
+    if causes:
+        raise RunError("; ".join(causes[:5]) + (f"; and {len(causes) - 5} more" if len(causes) > 5 else ""))
+
+
+class Cluster(Crew):
+    def __init__(self, client: Client) -> None:
+        self.client = client
+
+    def _count_workers(self) -> None:
+        self.workers = max(1, self.client.scheduler_info(n_workers=0)["total_threads"])
+
+    @contextmanager
+    def engaged(self, run: StoredRun, ticket: Ticket) -> Iterator[None]:
+        self.ticket = ticket
+        try:
+            check_workers(self.client, ticket)
+            self._count_workers()
+            yield
+        except Exception:
+            if self.client.status != "running":
+                raise RunError(_LOST) from None
+            raise
+
+    def perform(self, tasks: Iterator[Task], receive: Receive) -> None:
+        pending: dict[Future[Any], Task] = {}
+        finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
+        try:
+            while True:
+                for task in islice(tasks, max(0, 2 * self.workers + 8 - len(pending))):
+                    future = call(self.client, f"{worker.__name__}:work", tuple(self.ticket), task)
+                    pending[future] = task
+                    future.add_done_callback(finished.put)
+                if not pending:
+                    return
+                try:
+                    future = finished.get(timeout=_POLL)
+                except queue.Empty:
+                    if self.client.status != "running":
+                        raise RunError(_LOST) from None
+                    self._count_workers()
+                    receive([])
+                else:
+                    receive(self._outcomes(future, pending.pop(future)))
+        finally:
+            for future in pending:
+                future.release()
+
+    @staticmethod
+    def _outcomes(future: Future[Any], task: Task) -> Any:
+        try:
+            return future.result()
+        except KilledWorker:
+            return [
+                Outcome(job, failure="each worker that took it died, perhaps for want of memory") for job, *_ in task
+            ]
+        except CancelledError:
+            raise RunError("the Dask scheduler was restarted, or the connection to it was lost") from None

@@ -1,0 +1,30 @@
+"""Network files. Each module reads one format; this table is all that the rest of sensfarm knows of them."""
+
+from collections.abc import Callable
+
+from sensfarm.documents.files import File
+from sensfarm.documents.trees import parse_tree
+from sensfarm.errors import listed
+from sensfarm.formats import bnlearn, native, pgmpy
+from sensfarm.networks.gaussian import GaussianNetwork
+
+
+def _read_tree(file: File) -> GaussianNetwork:
+    tree, place = parse_tree(file)
+    return (pgmpy.from_tree if isinstance(tree, dict) and "cpds" in tree else native.from_tree)(tree, place)
+
+
+READERS: dict[str, Callable[[File], GaussianNetwork]] = {
+    ".yaml": _read_tree,
+    ".yml": _read_tree,
+    ".json": _read_tree,
+    ".rds": bnlearn.read,
+    ".rda": bnlearn.read,
+    ".rdata": bnlearn.read,
+}
+
+
+def read_network(file: File) -> GaussianNetwork:
+    if file.suffix not in READERS:
+        raise file.place.error(f"no reader for this kind of file; networks are read from {listed(READERS)}")
+    return READERS[file.suffix](file)

@@ -1,0 +1,1 @@
+"""Posteriors: planned once, then evaluated for batches of scenarios."""

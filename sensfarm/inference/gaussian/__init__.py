@@ -1,0 +1,1 @@
+"""Inference in Gaussian networks. docs/methods.md derives the formulas."""

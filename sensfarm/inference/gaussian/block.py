@@ -1,0 +1,146 @@
+"""The joint distribution of the observed variables and the targets, factored once for every case that shares them."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from sensfarm.arrays import Flags, Floats, Indices
+from sensfarm.inference.gaussian.effects import effects_on, forward, reciprocal
+from sensfarm.kernels.arithmetic import ordered_product
+from sensfarm.networks.gaussian import GaussianNetwork
+from sensfarm.networks.graph import positions
+
+PINNED = 1e-12  # A variable is determined when this share of its standard deviation, or less, remains.
+AGREEMENT = 1e-9  # Observations that determine each other agree within this share of their size.
+_ROUNDING = 2e-14
+
+
+class Factor(NamedTuple):
+    """A covariance as lower @ diag(pivots) @ lower.T, with ones on lower's diagonal.
+
+    A pivot of zero marks a variable that the earlier ones determine. `deviations` are the marginal standard
+    deviations, against which rounding is judged, so that no decision depends on units.
+    """
+
+    lower: Floats
+    pivots: Floats
+    deviations: Floats
+
+    @classmethod
+    def diagonal(cls, pivots: Floats, deviations: Floats) -> "Factor":
+        return cls(np.eye(len(pivots)), pivots, deviations)
+
+    def tail(self, start: int) -> "Factor":
+        """The covariance of the variables from `start` on, given those before."""
+        return Factor(self.lower[start:, start:].copy(), self.pivots[start:], self.deviations[start:])
+
+    def covariance(self) -> Floats:
+        scaled = self.lower * np.sqrt(self.pivots)
+        return scaled @ scaled.T
+
+    def variances(self) -> Floats:
+        return self.lower**2 @ self.pivots
+
+
+class Evidence(NamedTuple):
+    """Cases as a block sees them. Arrays are (case, observed)."""
+
+    innovations: Floats  # each value less what the earlier ones predict
+    slack: Floats  # how far from zero an innovation that must be zero may be
+    possible: Flags  # (case,)
+
+
+class Block:
+    """The variables in the order (observed, targets), so that one factorisation both conditions and factors.
+
+    A vector is in *innovation coordinates* once multiplied by `inverse`; there the block's covariance is diagonal.
+    """
+
+    def __init__(self, network: GaussianNetwork, observed: Indices, targets: Indices) -> None:
+        self.network, self.seen = network, len(observed)
+        self.variables = np.concatenate([observed, targets])
+        self.position = positions(self.variables, len(network.graph))
+        self.effects = effects_on(network, self.variables)
+        self.factor = _factor(self.effects, network.residuals)
+        self.posterior = self.factor.tail(self.seen)
+        self.weights = reciprocal(self.factor.pivots)
+        inverse = lapack.dtrtri(self.factor.lower, lower=True, unitdiag=True)[0] if len(self.variables) else np.eye(0)
+        self.inverse = np.ascontiguousarray(inverse)
+
+    def evidence(self, values: Floats) -> Evidence:
+        seen, means = self.seen, self.network.means[self.variables[: self.seen]]
+        inverse = self.inverse[:seen, :seen]
+        innovations = ordered_product(values - means, inverse.T)
+        slack = AGREEMENT * ordered_product(abs(values) + abs(means) + self.factor.deviations[:seen], abs(inverse.T))
+        pinned = self.factor.pivots[:seen] == 0
+        possible = np.asarray((abs(innovations) <= slack)[:, pinned].all(axis=1))
+        innovations[pinned & (abs(innovations) <= slack)] = 0.0
+        return Evidence(innovations, slack, possible)
+
+    def posterior_means(self, evidence: Evidence) -> Floats:
+        gains = self.factor.lower[self.seen :, : self.seen]
+        means: Floats = self.network.means[self.variables[self.seen :]]
+        return means + ordered_product(evidence.innovations, gains.T)
+
+    def log_evidence(self, evidence: Evidence) -> Floats:
+        """The log density of the observations that the earlier ones do not determine."""
+        pivots = self.factor.pivots[: self.seen]
+        distance = ordered_product(evidence.innovations**2, self.weights[: self.seen, None])[:, 0]
+        density: Floats = 0.0 - 0.5 * (distance + np.log(2 * math.pi * pivots[pivots > 0]).sum())
+        return density
+
+    @cached_property
+    def unit_innovations(self) -> Floats:
+        """(block, block): a unit change of each of the block's own variables, in innovation coordinates."""
+        return self._without_rounding(self.inverse.copy(), abs(self.inverse))
+
+    @cached_property
+    def effect_innovations(self) -> Floats:
+        """(block, variable): U[block] in innovation coordinates."""
+        return self._without_rounding(self.inverse @ self.effects.T, abs(self.inverse) @ abs(self.effects.T))
+
+    @cached_property
+    def covariance_innovations(self) -> Floats:
+        """(block, variable): Σ[block] in innovation coordinates."""
+        loadings = np.ascontiguousarray(self.effect_innovations.T * self.network.residuals[:, None])
+        return self._without_rounding(forward(self.network, loadings).T, 0.0)
+
+    def _without_rounding(self, columns: Floats, terms: Floats | float) -> Floats:
+        """Zero what is within its rounding error, so that a parameter that is screened off scores exactly 0."""
+        lengths = np.sqrt(self.weights @ columns**2)
+        noise = np.outer(abs(self.inverse) @ self.factor.deviations, lengths)
+        noise += terms
+        columns[abs(columns) <= _ROUNDING * noise] = 0.0
+        return columns
+
+    def on_targets(self, columns: Floats) -> Floats:
+        """Take the targets' rows of some columns back from innovation coordinates: W in docs/methods.md."""
+        lower, rows = self.posterior.lower, columns[self.seen :]
+        plain = ordered_product(lower, rows)
+        plain[abs(plain) <= _ROUNDING * ordered_product(abs(lower), abs(rows))] = 0.0
+        return plain
+
+
+def _factor(effects: Floats, residuals: Floats) -> Factor:
+    """By QR of the noise loadings: forming Σ first would lose twice the digits."""
+    used = (residuals > 0) & effects.any(axis=1)
+    loadings = effects[used] * np.sqrt(residuals[used, None])
+    deviations, size = np.linalg.norm(loadings, axis=0), effects.shape[1]
+    free = np.flatnonzero(deviations)
+    while True:
+        # Determined variables go last, where they cannot disturb the others. Each pass finds one more.
+        order = np.concatenate([free, np.delete(np.arange(size), free)])
+        upper = np.asarray(np.linalg.qr(loadings[:, order], mode="r"))[: len(free)]
+        diagonal = np.diag(upper)
+        pinned = abs(diagonal) <= PINNED * deviations[free[: len(diagonal)]]
+        if not pinned.any():
+            break
+        free = np.delete(free, pinned.argmax())
+    free = free[: len(diagonal)]
+    upper[abs(upper) <= _ROUNDING / 10 * deviations[order]] = 0.0
+    lower, pivots = np.zeros((size, size)), np.zeros(size)
+    lower[np.ix_(order, free)], pivots[free] = upper.T / diagonal, diagonal**2
+    return Factor(np.tril(lower, -1) + np.eye(size), pivots, deviations)

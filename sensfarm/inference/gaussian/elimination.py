@@ -1,0 +1,84 @@
+"""Cholesky elimination of Σ + Δ, carried out on the difference from Σ's own factor.
+
+Nothing of the size of Σ is ever subtracted, so a tiny change keeps all its digits and no change gives exactly 0.
+"""
+
+from typing import NamedTuple
+
+from sensfarm.arrays import Floats
+from sensfarm.inference.gaussian.block import PINNED, Factor
+from sensfarm.kernels.compiler import inlined
+from sensfarm.kernels.lanes import Lanes, anywhere, fma, full, load, scratch, store, where
+
+CANCELLED = 1e-12  # A sum this small against its terms is zero.
+
+
+class Shifted(NamedTuple):
+    """A batch of posteriors, by how they differ from the original one."""
+
+    original: Factor
+    mean: Floats  # (case, target, scenario)
+    covariance: Floats  # (target, target, scenario); only the lower triangle is read
+
+
+class Work(NamedTuple):
+    """Scratch for one set of lanes.
+
+    Δ goes into the lower triangle of `change`. Eliminating p leaves the change of its pivot at [p, p], the change
+    of lower[i, p] at [p, i], and 1/pivot in `weights`, which is 0 where the variable is determined.
+    """
+
+    change: Floats
+    terms: Floats  # how large the terms of each diagonal entry were
+    weights: Floats
+
+    @classmethod
+    def of_size(cls, size: int) -> "Work":
+        return cls(scratch(size, size), scratch(size), scratch(size))
+
+
+@inlined
+def begin(work: Work) -> None:
+    for p in range(len(work.terms)):
+        store(work.terms, p, abs(load(work.change, (p, p))))
+
+
+@inlined
+def eliminate(factor: Factor, work: Work, first: int, stop: int) -> Lanes:
+    """Eliminate variables first..stop. Flags the lanes in which the matrix proves not to be a covariance."""
+    lower, pivots, deviations = factor
+    change, terms, weights = work
+    invalid = full(0.0) > 0.0
+    for p in range(first, stop):
+        moved = load(change, (p, p))
+        pivot = pivots[p] + moved
+        noise = fma(CANCELLED, pivots[p] + load(terms, p), (PINNED * deviations[p]) ** 2)
+        pinned = ~(pivot > noise)
+        weight = where(pinned, 0.0, 1.0 / pivot)
+        store(weights, p, weight)
+        if anywhere(pinned):
+            invalid |= ~(pivot >= -noise)
+            for i in range(p + 1, len(pivots)):
+                shared = lower[i, p] * pivots[p] + load(change, (i, p))
+                invalid |= pinned & (shared * shared > noise * (deviations[i] ** 2 + load(terms, i)))
+        for i in range(p + 1, len(pivots)):
+            step = fma(-lower[i, p], moved, load(change, (i, p))) * weight
+            store(change, (p, i), step)
+            back, gain = -step, -(step + lower[i, p])
+            before = load(change, (i, i))
+            for j in range(p + 1, i + 1):
+                entry = fma(gain, load(change, (j, p)), load(change, (i, j)))
+                store(change, (i, j), fma(back, lower[j, p] * pivots[p], entry))
+            store(terms, i, load(terms, i) + abs(load(change, (i, i)) - before))
+    return invalid
+
+
+@inlined
+def refactor(shifted: Shifted, start: int, share: float, work: Work) -> None:
+    """Factor the original covariance plus a share of its change, for the scenarios from `start` on."""
+    size = len(work.terms)
+    for i in range(size):
+        for j in range(i + 1):
+            store(work.change, (i, j), share * load(shifted.covariance, (i, j, start)))
+    begin(work)
+    eliminate(shifted.original, work, 0, size)

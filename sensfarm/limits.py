@@ -1,0 +1,12 @@
+"""Sizes past which input is refused. docs/spec.md lists them."""
+
+FILE_BYTES = 256 * 2**20  # as stored, and again when unpacked
+NESTING = 50
+DOCUMENT_VALUES = 20_000_000  # with every YAML alias counted in full
+ALIASED_VALUES = 1_000_000
+TABLE_CELLS = 50_000_000
+VARIABLES = 200_000
+JOINT_VARIABLES = 5_000
+PARAMETERS = 2_000_000
+SCENARIOS = 10**13  # in one analysis of one network
+NAME_BYTES = 120  # of a study, network, analysis or axis, which become folders

@@ -1,0 +1,1 @@
+"""How far each posterior of a batch is from the original."""

@@ -1,0 +1,86 @@
+"""The covariance part of the 2-Wasserstein distance between normal distributions.
+
+With S = F·Fᵀ and S' = F'·F'ᵀ it is the least |F - F'·Q|² over rotations Q. Summing that residual keeps the digits
+that the usual formula, a difference of traces, loses. Q comes from a one-sided Jacobi SVD of FᵀF'.
+"""
+
+import numpy as np
+
+from sensfarm.arrays import Floats
+from sensfarm.inference.gaussian.elimination import Shifted, Work, refactor
+from sensfarm.kernels.compiler import inlined, kernel
+from sensfarm.kernels.lanes import WIDTH, Lanes, anywhere, fma, full, load, scratch, sqrt, store, where
+
+_MOST_SWEEPS = 40
+
+
+@inlined
+def _dot(columns: Floats, p: int, q: int, length: int) -> Lanes:
+    total = full(0.0)
+    for i in range(length):
+        total = fma(load(columns, (p, i)), load(columns, (q, i)), total)
+    return total
+
+
+@inlined
+def _orthogonalise(columns: Floats) -> None:
+    """Rotate pairs of columns until their first halves are orthogonal. A lane that is done is left exactly as it is."""
+    size = len(columns)
+    for _ in range(_MOST_SWEEPS):
+        turned = False
+        for p in range(size):
+            for q in range(p):
+                pp, qq, pq = _dot(columns, p, p, size), _dot(columns, q, q, size), _dot(columns, p, q, size)
+                askew = abs(pq) > 1e-15 * sqrt(pp) * sqrt(qq)
+                if anywhere(askew):
+                    turned, half = True, 0.5 * (qq - pp) / pq
+                    tangent = where(askew, where(half < 0.0, -1.0, 1.0) / (abs(half) + sqrt(fma(half, half, 1.0))), 0.0)
+                    cosine = 1.0 / sqrt(fma(tangent, tangent, 1.0))
+                    for i in range(2 * size):
+                        left, right = load(columns, (p, i)), load(columns, (q, i))
+                        store(columns, (p, i), cosine * fma(-tangent, right, left))
+                        store(columns, (q, i), cosine * fma(tangent, left, right))
+        if not turned:
+            return
+
+
+@kernel
+def _residual(shifted: Shifted, root: Floats, work: Work, columns: Floats, out: Floats) -> None:
+    original, size = shifted.original, len(root)
+    for start in range(0, len(out), WIDTH):
+        refactor(shifted, start, 1.0, work)
+        changed = full(0.0)
+        for j in range(size):  # Each column holds that of FᵀF', then that of F'.
+            length = where(load(work.weights, j) > 0.0, sqrt(original.pivots[j] + load(work.change, (j, j))), 0.0)
+            for i in range(size):
+                entry = original.lower[i, j] + (load(work.change, (j, i)) if i > j else full(0.0))
+                store(columns, (j, size + i), entry * length)
+                changed += abs(load(shifted.covariance, (max(i, j), min(i, j), start)))
+            for i in range(size):
+                entry = full(0.0)
+                for k in range(i, size):
+                    entry = fma(root[k, i], load(columns, (j, size + k)), entry)
+                store(columns, (j, i), entry)
+        _orthogonalise(columns)
+        total = full(0.0)
+        for j in range(size):
+            length = sqrt(_dot(columns, j, j, size))
+            for i in range(size):
+                store(columns, (j, i), where(length > 0.0, load(columns, (j, i)) / length, 0.0))
+                unmatched = where(length > 0.0, 0.0, load(columns, (j, size + i)))
+                total = fma(unmatched, unmatched, total)
+        for i in range(size):
+            for k in range(size):
+                miss = full(-root[i, k])
+                for j in range(size):
+                    miss = fma(load(columns, (j, size + i)), load(columns, (j, k)), miss)
+                total = fma(miss, miss, total)
+        store(out, start, where(changed > 0.0, total, 0.0))
+
+
+def squared_bures(shifted: Shifted) -> Floats:
+    """By scenario."""
+    _, size, count = shifted.mean.shape
+    out, root = np.empty(count), shifted.original.lower * np.sqrt(shifted.original.pivots)
+    _residual(shifted, root, Work.of_size(size), scratch(size, 2 * size), out)
+    return out

@@ -1,0 +1,1 @@
+"""Frozen models, their graphs, and the questions asked of them."""

@@ -1,0 +1,1 @@
+"""How runs are kept. docs/results.md describes the layout."""

@@ -1,0 +1,90 @@
+"""Storage in an S3-compatible bucket. Each process finds its endpoint and credentials in its own environment."""
+
+import math
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.store import S3Store
+
+
+class Bucket:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.store = self._open(url)
+
+    def _open(self, url: str) -> S3Store:
+        bucket, _, prefix = url.removeprefix("s3://").partition("/")
+        endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT") or ""
+        patience = timedelta(seconds=float(os.environ.get("SENSFARM_S3_PATIENCE", 120)))
+        with self._failures():
+            return S3Store(
+                bucket,
+                prefix=prefix or None,
+                client_options={"allow_http": endpoint.startswith("http://")},
+                retry_config={
+                    "max_retries": 1000,
+                    "retry_timeout": patience,
+                    "backoff": {"init_backoff": timedelta(seconds=0.1), "max_backoff": patience / 20, "base": 2},
+                },
+            )
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except (BaseError, FileNotFoundError) as error:
+            # A server's refusal can quote the access key, so only its code is passed on.
+            code = re.search(r"<Code>(\w+)</Code>", str(error))
+            cause = (
+                code[1] if code else "it cannot be reached" if "error sending" in str(error) else type(error).__name__
+            )
+            raise OSError(f"{self.url}: {cause}") from None
+
+    def get(self, key: str) -> bytes | None:
+        with self._failures():
+            try:
+                return bytes(self.store.get(key).bytes())
+            except FileNotFoundError:
+                return None
+
+    def names(self, folder: str) -> list[str]:
+        with self._failures():
+            found = self.store.list_with_delimiter(folder or None)
+        paths = [*found["common_prefixes"], *(entry["path"] for entry in found["objects"])]
+        return [path.rpartition("/")[2] for path in paths]
+
+    @contextmanager
+    def writing(self) -> Iterator[Callable[[str, bytes], None]]:
+        def put(key: str, content: bytes) -> None:
+            with self._failures():
+                self.store.put(key, content, use_multipart=False)
+
+        yield put
+
+    def create(self, key: str, content: bytes) -> bool:
+        with self._failures():
+            try:
+                self.store.put(key, content, mode="create")
+            except AlreadyExistsError:
+                return self.get(key) == content  # A retry can meet its own first try.
+        return True
+
+    def copy(self, source: str, key: str) -> None:
+        with self._failures():
+            self.store.copy(source, key)
+
+    def tidy(self, folder: str) -> None:
+        """A put is whole or absent, so nothing is ever left behind."""
+
+    def free_bytes(self) -> float:
+        return math.inf
+
+    def for_zarr(self, folder: str) -> Any:
+        from zarr.storage import ObjectStore
+
+        return ObjectStore(self._open(f"{self.url}/{folder}"), read_only=True)

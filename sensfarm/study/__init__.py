@@ -1,0 +1,1 @@
+"""From a spec and the files that it names to a frozen plan."""

@@ -1,0 +1,125 @@
+"""The targets, cases and ranges that apply to one analysis of one network."""
+
+from collections.abc import Callable, Sequence
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sensfarm.analyses.ranges import Range
+from sensfarm.arrays import Array, Floats
+from sensfarm.documents.fields import TableFile, check
+from sensfarm.errors import Place, quoted, suggestion
+from sensfarm.networks.graph import Graph
+from sensfarm.networks.query import Cases, Query
+from sensfarm.study.inputs import Inputs
+from sensfarm.study.spec import CasesFile, Scope
+from sensfarm.tables import Table, read_table
+
+_RANGE_COLUMNS = ("parameter", "low", "high", "distribution", "name")
+
+
+class Level(NamedTuple):
+    """A scope, where it stands, and the folder that its paths start from."""
+
+    scope: Scope
+    place: Place
+    folder: str = ""
+
+
+class Scopes:
+    """Resolves for one network. Analyses that share a level share what was read for it."""
+
+    def __init__(self, graph: Graph, network: str, inputs: Inputs) -> None:
+        self.graph, self.network, self.inputs = graph, network, inputs
+        self._cases: dict[int, Cases] = {}
+
+    def query(self, levels: Sequence[Level]) -> Query:
+        """`levels` has the innermost first."""
+        asked = next(
+            (own for own in levels if own.scope.evidence is not None or own.scope.cases is not None), levels[-1]
+        )
+        if id(asked) not in self._cases:
+            self._cases[id(asked)] = self._read_cases(asked)
+        cases = self._cases[id(asked)]
+        observed = ~np.isnan(cases.values)
+        named = next((own for own in levels if own.scope.targets), None)
+        if named is None:
+            if len(cases.variables) == len(self.graph) and (full := observed.all(axis=1)).any():
+                raise asked.place.error(
+                    f"case {quoted(cases.labels[int(full.argmax())])} observes everything: no target is left"
+                )
+            return Query(np.setdiff1d(np.arange(len(self.graph)), cases.variables[observed.all(axis=0)]), cases)
+        columns = {variable: column for column, variable in enumerate(cases.variables.tolist())}
+        targets: dict[int, None] = {}
+        for i, name in enumerate(named.scope.targets or ()):
+            place = named.place / "targets" / i
+            if (target := self._find(name, place)) in targets:
+                raise place.error(f"{quoted(name)} is listed twice")
+            if target in columns:
+                case = cases.labels[int(observed[:, columns[target]].argmax())]
+                raise place.error(f"{quoted(name)} is a target, but case {quoted(case)} observes it")
+            targets[target] = None
+        return Query(np.array(list(targets)), cases)
+
+    def _find(self, name: str, place: Place) -> int:
+        if name not in self.graph.index:
+            raise place.error(f"{self.network} has no variable {quoted(name)}{suggestion(name, self.graph.names)}")
+        return self.graph.index[name]
+
+    def _read_cases(self, level: Level) -> Cases:
+        given, place = level.scope.cases, level.place / "cases"
+        if isinstance(given, str | CasesFile):
+            return self._cases_from_table(CasesFile(path=given) if isinstance(given, str) else given, level)
+        inline = given or {"default": level.scope.evidence}
+        columns: dict[int, int] = {}
+        cells = []
+        for row, (label, evidence) in enumerate(inline.items()):
+            for name, value in (evidence or {}).items():
+                variable = self._find(name, (place / label if given else level.place / "evidence") / name)
+                cells.append((row, columns.setdefault(variable, len(columns)), value))
+        values = np.full((len(inline), len(columns)), np.nan)
+        for row, column, value in cells:
+            values[row, column] = value
+        return _in_declared_order(list(inline), list(columns), values, {})
+
+    def _cases_from_table(self, file: CasesFile, level: Level) -> Cases:
+        label = file.label or ("" if "case" in self.graph.index else "case")
+        known = [*self.graph.names, *file.carry, *filter(None, [label])]
+        table = self.table(file, level.place / "cases", known, folder=level.folder)
+        table.expect([*file.carry, *filter(None, [file.label])], known)
+        names = [name for name in table.columns if name in self.graph.index and name not in (label, *file.carry)]
+        carried: dict[str, Array] = {name: np.array(table.texts(name), dtype=object) for name in file.carry}
+        return _in_declared_order(
+            table.labels(label), [self.graph.index[n] for n in names], table.numbers(names), carried
+        )
+
+    def ranges(self, levels: Sequence[Level]) -> list[tuple[Range, Place]]:
+        level = next((own for own in levels if own.scope.ranges is not None), levels[-1])
+        given, place = level.scope.ranges, level.place / "ranges"
+        if given is None or isinstance(given, list):
+            return [(row, place / i) for i, row in enumerate(given or ())]
+        file = TableFile(path=given) if isinstance(given, str) else given
+        table = self.table(file, place, _RANGE_COLUMNS, folder=level.folder)
+        table.expect(_RANGE_COLUMNS[:3], _RANGE_COLUMNS)
+        columns: dict[str, Any] = {name: table.texts(name) for name in _RANGE_COLUMNS}
+        columns["low"], columns["high"] = table.numbers(["low", "high"], required=True).T.tolist()
+        rows = ({name: own[i] for name, own in columns.items() if own[i] != ""} for i in range(len(table)))
+        return [(check(Range, row, table.place(i)), table.place(i)) for i, row in enumerate(rows)]
+
+    def table(
+        self,
+        file: TableFile,
+        place: Place,
+        names: Sequence[str],
+        also_known: Callable[[str], bool] = lambda _: False,
+        folder: str = "",
+    ) -> Table:
+        return read_table(self.inputs.read(PurePath(folder, file.path).as_posix(), place), file, names, also_known)
+
+
+def _in_declared_order(labels: list[str], variables: list[int], values: Floats, carried: dict[str, Array]) -> Cases:
+    """So that the order of a file's columns changes no result. Columns that no case fills are dropped."""
+    order = np.argsort(variables)
+    order = order[~np.isnan(values[:, order]).all(axis=0)]
+    return Cases(labels, np.array(variables, dtype=np.int64)[order], values[:, order], carried)

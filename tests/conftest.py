@@ -1,0 +1,61 @@
+import json
+import os
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+import sensfarm
+
+ROOT = Path(__file__).parent.parent
+MACHINE = ROOT / "configs/models/machine.yaml"
+COMMAND = [sys.executable, "-m", "sensfarm"]
+
+
+@pytest.fixture(autouse=True)
+def _own_store(tmp_path, monkeypatch):
+    monkeypatch.setenv("SENSFARM_STORE", str(tmp_path / "store"))
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write text, bytes or a JSON document under the test's folder."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        text = content if isinstance(content, str | bytes) else json.dumps(content)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def analyse(write):
+    """Run one analysis of a network, given as a file or a tree, through Dask and the store."""
+    numbers = count()
+
+    def analyse(network, block_size=None, **analysis):
+        path = network if isinstance(network, Path) else write(f"network{next(numbers)}.json", network)
+        spec = {"networks": {"net": path}, "analyses": {"it": analysis}}
+        run = sensfarm.run(spec, force=True, block_size=block_size)
+        return run.results["net/it"].to_dataset().load(scheduler="synchronous")
+
+    return analyse
+
+
+@pytest.fixture
+def public_networks():
+    if not Path(os.environ.get("SENSFARM_NETWORKS", "/nowhere")).is_dir():
+        pytest.skip("SENSFARM_NETWORKS names no folder of public networks")
+    return Path(os.environ["SENSFARM_NETWORKS"])
+
+
+def command(*arguments, **options):
+    """The real command in a process of its own. Whatever happens, it must show no traceback."""
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
