@@ -82,7 +82,7 @@ class Dense:
                 values[self.names[i]] += change
         y, e = ([self.names.index(name) for name in group] for group in (targets, values))
         checked = cov if admissible == "network" else cov[np.ix_(y + e, y + e)]
-        if changed.resid.min() < -1e-12 or np.linalg.eigvalsh(checked).min() < -1e-10:
+        if changed.resid.min() < -1e-12 or np.linalg.eigvalsh(checked).min() < -1e-13 * max(100, checked.max()):
             return 2, None, None
         seen, surprise = cov[np.ix_(e, e)], np.array(list(values.values())) - mean[e]
         inverse = _pseudo_inverse(seen)
@@ -103,7 +103,8 @@ class Dense:
 
 def _support(cov):
     values, vectors = np.linalg.eigh(cov)
-    return vectors[:, values > 1e-10], values[values > 1e-10]
+    kept = values > 1e-13 * values.max(initial=1000)
+    return vectors[:, kept], values[kept]
 
 
 def _pseudo_inverse(cov):

@@ -65,7 +65,7 @@ class Quantiles:
 
         return shape(optimize.brentq(miss, -4.0, 25.0, xtol=1e-13))
 
-    def __call__(self, shares: Floats) -> Floats:
+    def __call__(self, shares: Floats) -> Array:
         from scipy import special
 
         low, high, width = self.low, self.high, self.high - self.low

@@ -11,7 +11,8 @@ from sensfarm.inference.gaussian.elimination import Shifted, Work, refactor
 from sensfarm.kernels.compiler import inlined, kernel
 from sensfarm.kernels.lanes import WIDTH, Lanes, anywhere, fma, full, load, scratch, sqrt, store, where
 
-_MOST_SWEEPS = 40
+_MOST_SWEEPS = 60
+_NEGLIGIBLE = 1e-160  # A dependent column shrinks at every sweep. The limit is far below any spread of units.
 
 
 @inlined
@@ -23,15 +24,17 @@ def _dot(columns: Floats, p: int, q: int, length: int) -> Lanes:
 
 
 @inlined
-def _orthogonalise(columns: Floats) -> None:
-    """Rotate pairs of columns until their first halves are orthogonal. A lane that is done is left exactly as it is."""
-    size = len(columns)
+def _orthonormalise(columns: Floats) -> None:
+    """Rotate columns until their first halves are orthogonal, then scale those to length 1, or 0 if dependent."""
+    size, negligible = len(columns), full(0.0)
+    for p in range(size):
+        negligible = fma(_dot(columns, p, p, size), _NEGLIGIBLE, negligible)
     for _ in range(_MOST_SWEEPS):
         turned = False
         for p in range(size):
             for q in range(p):
                 pp, qq, pq = _dot(columns, p, p, size), _dot(columns, q, q, size), _dot(columns, p, q, size)
-                askew = abs(pq) > 1e-15 * sqrt(pp) * sqrt(qq)
+                askew = (abs(pq) > 1e-15 * sqrt(pp) * sqrt(qq)) & (pp > negligible) & (qq > negligible)
                 if anywhere(askew):
                     turned, half = True, 0.5 * (qq - pp) / pq
                     tangent = where(askew, where(half < 0.0, -1.0, 1.0) / (abs(half) + sqrt(fma(half, half, 1.0))), 0.0)
@@ -41,7 +44,11 @@ def _orthogonalise(columns: Floats) -> None:
                         store(columns, (p, i), cosine * fma(-tangent, right, left))
                         store(columns, (q, i), cosine * fma(tangent, left, right))
         if not turned:
-            return
+            break
+    for p in range(size):
+        square = _dot(columns, p, p, size)
+        for i in range(size):
+            store(columns, (p, i), where(square > negligible, load(columns, (p, i)) / sqrt(square), 0.0))
 
 
 @kernel
@@ -61,13 +68,12 @@ def _residual(shifted: Shifted, root: Floats, work: Work, columns: Floats, out: 
                 for k in range(i, size):
                     entry = fma(root[k, i], load(columns, (j, size + k)), entry)
                 store(columns, (j, i), entry)
-        _orthogonalise(columns)
+        _orthonormalise(columns)
         total = full(0.0)
         for j in range(size):
-            length = sqrt(_dot(columns, j, j, size))
+            matched = _dot(columns, j, j, size) > 0.0
             for i in range(size):
-                store(columns, (j, i), where(length > 0.0, load(columns, (j, i)) / length, 0.0))
-                unmatched = where(length > 0.0, 0.0, load(columns, (j, size + i)))
+                unmatched = where(matched, 0.0, load(columns, (j, size + i)))
                 total = fma(unmatched, unmatched, total)
         for i in range(size):
             for k in range(size):

@@ -65,11 +65,11 @@ def eliminate(factor: Factor, work: Work, first: int, stop: int) -> Lanes:
             step = fma(-lower[i, p], moved, load(change, (i, p))) * weight
             store(change, (p, i), step)
             back, gain = -step, -(step + lower[i, p])
-            before = load(change, (i, i))
+            sizes = abs(gain * load(change, (i, p))) + abs(step * (lower[i, p] * pivots[p]))
+            store(terms, i, load(terms, i) + sizes)
             for j in range(p + 1, i + 1):
                 entry = fma(gain, load(change, (j, p)), load(change, (i, j)))
                 store(change, (i, j), fma(back, lower[j, p] * pivots[p], entry))
-            store(terms, i, load(terms, i) + abs(load(change, (i, i)) - before))
     return invalid
 
 

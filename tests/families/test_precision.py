@@ -1,0 +1,105 @@
+"""Units, tiny changes and nearly singular networks."""
+
+import mpmath
+import numpy as np
+import pytest
+
+import sensfarm
+from tests.brute import Dense
+from tests.conftest import MACHINE
+
+FAMILIES = ["joint", "conditional", "evidence"]
+
+
+def in_two_units(seed):
+    rng = np.random.default_rng(seed)
+    net = Dense.random(rng, 9, exact=0.3 * (seed % 2))
+    units, evidence = 10 ** rng.uniform(-7, 7, 9), net.sample(rng, ["V0", "V1", "V2"])
+    scaled = {name: value * units[net.names.index(name)] for name, value in evidence.items()}
+    return (net, evidence), (net.rescaled(units), scaled)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "analysis",
+    [
+        {"kind": "one_way", "parameters": FAMILIES, "deltas": [-0.3, 0.01, 2], "measures": ["kl", "hellinger"]},
+        {"kind": "tolerance", "parameters": FAMILIES, "threshold": 0.1},
+        {"kind": "monte_carlo", "draws": 50, "uncertainty": {"conditional": {"normal": 0.1}}},
+        {"kind": "monte_carlo", "draws": 50, "uncertainty": {"var(*)": {"normal": 0.01}, "mean(*)": {"normal": 0.1}}},
+    ],
+)
+def test_results_do_not_depend_on_units(analyse, analysis, seed):
+    plain, scaled = (
+        analyse(net.tree(), targets=["V3", "V4"], evidence=evidence, scale="standard", **analysis)
+        for net, evidence in in_two_units(seed)
+    )
+    for name in plain.data_vars:
+        np.testing.assert_allclose(scaled[name], plain[name], rtol=1e-6, atol=1e-20, err_msg=name)
+
+
+@pytest.mark.parametrize("form", ["regressions", "joint"])
+@pytest.mark.parametrize("seed", range(6))
+def test_the_ranking_does_not_depend_on_units(write, tmp_path, seed, form):
+    orders = []
+    for i, (net, evidence) in enumerate(in_two_units(seed)):
+        sensfarm.convert(write("net.json", net.tree()), tmp_path / f"{i}.yaml", form)
+        ranking = sensfarm.rank(tmp_path / f"{i}.yaml", ["V3", "V4"], evidence, delta=0.01)
+        orders.append([row["parameter"] for row in ranking["parameters"]])
+    assert orders[0] == orders[1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_change_is_exactly_zero_and_nothing_is_negative(analyse, seed):
+    rng = np.random.default_rng(seed)
+    net = Dense.random(rng, 40, density=0.08)
+    query = {"targets": net.names[:3], "evidence": net.sample(rng, net.names[3:12])}
+    query["measures"] = ["kl", "reverse_kl", "hellinger", "wasserstein", "frobenius"]
+    sweep = analyse(net.tree(), kind="one_way", parameters=FAMILIES, deltas=[0, 1e-9, -1e-3], **query)
+    axes = {f"a{i}": {"parameter": label, "deltas": [0, 1e-9]} for i, label in enumerate(["cov(V0,V5)", "resid(V1)"])}
+    grid = analyse(net.tree(), kind="grid", axes=axes, **query)
+    for measure in query["measures"]:
+        assert (sweep[measure].sel(delta=0) == 0).all() and grid[measure].sel(a0=0, a1=0) == 0
+        assert sweep[measure].min() >= 0 and grid[measure].min() >= 0
+
+
+def test_a_screened_parameter_is_exactly_zero(analyse):
+    results = analyse(MACHINE, kind="one_way", deltas=[0.3], targets=["X5"], evidence={"X3": 1.1, "X1": 0.7})
+    upstream = results.kl.where(results.node.isin(["X1", "X2", "X3"]), drop=True)
+    assert upstream.size == 8 and (upstream == 0).all()
+
+
+def exact_kl(net, targets, evidence, changes):
+    def posterior(moves):
+        coef, resid = mpmath.matrix(net.coef.tolist()), [mpmath.mpf(v) for v in net.resid]
+        for label, delta in moves.items():
+            kind, i, j = net.parse(label)
+            coef[i, j] += mpmath.mpf(delta) * (kind == "coef")
+            resid[i] += mpmath.mpf(delta) * (kind == "resid")
+        total = (mpmath.eye(len(resid)) - coef) ** -1
+        cov = total * mpmath.diag(resid) * total.T
+        y, e = ([net.names.index(name) for name in group] for group in (targets, evidence))
+        cross, seen, own = (mpmath.matrix([[cov[i, j] for j in b] for i in a]) for a, b in ((y, e), (e, e), (y, y)))
+        return cross * seen**-1 * mpmath.matrix(list(evidence.values())), own - cross * seen**-1 * cross.T
+
+    with mpmath.workdps(80):
+        (mean, cov), (other_mean, other) = posterior({}), posterior(changes)
+        ratio, shift = other**-1 * cov, other_mean - mean
+        trace = sum(ratio[i, i] for i in range(len(targets)))
+        return float((trace - mpmath.log(mpmath.det(ratio)) + (shift.T * other**-1 * shift)[0] - len(targets)) / 2)
+
+
+@pytest.mark.parametrize(("noise", "delta"), [(1.0, 1e-10), (1e-12, 1e-9), (1e-12, 0.01)])
+@pytest.mark.parametrize("seed", range(3))
+def test_against_eighty_digits(analyse, seed, noise, delta):
+    rng = np.random.default_rng(seed)
+    net = Dense.random(rng, 6, density=0.7)
+    net.intercept[:] = 0
+    net.resid[np.argsort(-(net.coef != 0).sum(axis=1))[:2]] *= noise
+    query = {"targets": ["V0", "V1"], "evidence": net.sample(rng, ["V2", "V3"])}
+    sweep = analyse(net.tree(), kind="one_way", parameters=["coef(*)", "resid(*)"], deltas=[delta], **query)
+    scenarios = {label: {label: delta} for label in sweep.parameter.values}
+    batch = analyse(net.tree(), kind="scenarios", scenarios=scenarios, **query)
+    expected = np.array([exact_kl(net, *query.values(), changes) for changes in scenarios.values()])
+    for results in (sweep, batch):
+        np.testing.assert_allclose(results.kl.values.ravel(), expected, rtol=1e-5, atol=1e-12 * delta**2)
