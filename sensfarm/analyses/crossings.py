@@ -9,14 +9,16 @@ from collections.abc import Callable
 import numpy as np
 
 from sensfarm.arrays import Flags, Floats, Indices
+from sensfarm.families.interface import Landmarks
 
 Curve = Callable[[Floats], Floats]
 
 _POINTS = 16  # One set of lanes costs no more than one point.
 _SHARES = np.arange(1, _POINTS + 1)
-_GRID = np.linspace(0, 1, 88)
+_GRID = np.linspace(0, 1, 92)
 _NEAR_THE_END = 1 - 0.5 ** np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 14, 18, 24])
-_FAR, _FURTHER = 1e6, 1e10  # In units of a curve's longest scale.
+_OUTSKIRTS = np.linspace(0.25, 1, 4)
+_REMOTE = np.array([1e10, 1e30, 1e60])  # In horizons. Only a curve that is known to cross is followed there.
 
 
 def _pick(points: Floats, index: Indices) -> Floats:
@@ -33,25 +35,26 @@ def last_inside(outside: Callable[[Floats], Flags], inside: Floats, beyond: Floa
     return low.view(np.float64)
 
 
-def limit(curve: Curve, end: Floats, far: Floats) -> Floats:
+def limit(curve: Curve, end: Floats, horizon: Floats) -> Floats:
     """What each curve tends to at its end. An unbounded one that has not levelled off far out tends to infinity."""
     bounded = np.isfinite(end)
-    points = np.stack([np.where(bounded, end * (1 - 1e-8), far * _FAR), np.where(bounded, end, far * _FURTHER)], -1)
-    before, last = np.moveaxis(curve(points), -1, 0)
+    points = np.where(bounded[..., None], end[..., None] * [0.5, 1 - 1e-8, 1], horizon[..., None] * [1e-4, 1e-2, 1])
+    first, second, last = np.moveaxis(curve(points), -1, 0)
     with np.errstate(invalid="ignore"):
-        return np.where(~bounded & (last > before * (1 + 1e-4)), np.inf, np.where(np.isnan(last), before, last))
+        growing = ~bounded & (last - second > np.maximum((second - first) / 2, 1e-6 * last))
+    return np.where(growing, np.inf, np.where(np.isnan(last), second, last))
 
 
-def first_crossing(
-    curve: Curve, threshold: float, end: Floats, at_end: Floats, near: Floats, far: Floats, turns: Floats
-) -> Floats:
+def first_crossing(curve: Curve, threshold: float, end: Floats, at_end: Floats, marks: Landmarks) -> Floats:
     """The distance at which each curve first exceeds the threshold or stops being defined; inf if it never does."""
-    near, far, end, at_end = (array[..., None] for array in (near, far, end, at_end))
+    near, far, horizon, end, at_end = (array[..., None] for array in (*marks[:3], end, at_end))
     stretched = 1e-3 * near * (1e6 * far / near) ** _GRID
-    remote = far * np.where(at_end > threshold, [1e5, 1e7, _FURTHER, 1e20, 1e40, 1e70], [1e4, 1e5, 1e6, 1e7, 1e8, 1e9])
+    outskirts = 1e3 * far * (1e-3 * horizon / far) ** _OUTSKIRTS
+    remote = np.where(at_end > threshold, horizon * _REMOTE, 0.0)
     approach = np.where(np.isfinite(end), end * np.r_[_NEAR_THE_END, 1.0], 0.0)
-    turns = np.broadcast_to(np.maximum(turns, 0.0), (*near.shape[:-1], turns.shape[-1]))
-    points = np.minimum(np.sort(np.concatenate([0 * near, stretched, remote, approach, turns], axis=-1)), end)
+    turns = np.broadcast_to(np.maximum(marks.turns, 0.0), (*near.shape[:-1], marks.turns.shape[-1]))
+    points = np.sort(np.concatenate([0 * near, stretched, outskirts, remote, approach, turns], axis=-1))
+    points = np.where(points < end * (1 - 1e-9), points, end)
     heights = np.where(points == end, at_end, curve(points))
     above = ~(heights <= threshold) & (points > 0)
     crossed = above.any(axis=-1)
@@ -71,7 +74,8 @@ def first_crossing(
 
     found = last_inside(lambda at: ~(curve(at) <= threshold), inside, np.where(crossed, beyond, inside))
     # A posterior that is pinned down jumps at once; only the tolerance for rounding delays it.
-    jumps = (found < 1e-6 * near[..., 0]) & ~np.isfinite(curve(np.minimum(2 * found[..., None] + 1e-300, end))[..., 0])
+    after = curve(np.minimum(found[..., None] * (1 + 1e-6) + 1e-300, end))[..., 0]
+    jumps = (found < 1e-6 * near[..., 0]) & ~(after <= 1.001 * threshold)
     return np.where(crossed, np.where(jumps, 0.0, found), np.inf)
 
 

@@ -11,7 +11,7 @@ from sensfarm.analyses.layout import Axis
 from sensfarm.analyses.ranges import Range
 from sensfarm.arrays import INADMISSIBLE, Arrays, Floats, Indices
 from sensfarm.errors import quoted
-from sensfarm.families.interface import Curves, Landmarks, Parameters, View
+from sensfarm.families.interface import BATCH_HORIZON, Curves, Landmarks, Parameters, View
 
 
 def stated_ranges(setting: Setting) -> tuple[Parameters, list[Range]]:
@@ -99,22 +99,23 @@ class _Followed:
         return scores
 
     def landmarks(self) -> Landmarks:
-        near, far, turns = self.leaders.landmarks()
+        near, far, horizon, turns = self.leaders.landmarks()
         for p, (members, _, _) in self.followers.items():
             own = [self.view.curves(slice(member, member + 1)).landmarks() for member in members.tolist()]
             near[:, p] = np.min([marks.near[:, 0] for marks in own], axis=0)
             far[:, p] = np.max([marks.far[:, 0] for marks in own], axis=0)
-        return Landmarks(near, far, turns)
+            horizon[:, p] = BATCH_HORIZON * far[:, p]
+        return Landmarks(near, far, horizon, turns)
 
     def ends(self) -> Floats:
-        ends, (near, far, _) = self.leaders.ends(), self.landmarks()
+        ends, (near, _, horizon, _) = self.leaders.ends(), self.landmarks()
         for p in self.followers:
             for side, sign in enumerate((-1.0, 1.0)):
 
                 def inadmissible(distances: Floats, p: int = p, sign: float = sign) -> np.ndarray:
                     return np.asarray(self._score(p, sign * distances.ravel())["status"][:1] == INADMISSIBLE)
 
-                beyond = 1e4 * far[:, p].max(keepdims=True)
+                beyond = horizon[:, p].max(keepdims=True)
                 end = last_inside(inadmissible, np.zeros(1), beyond)[0] if inadmissible(beyond).any() else np.inf
                 ends[p, side] = sign * end if end > 1e-9 * near[:, p].min() else 0.0
         return ends

@@ -82,19 +82,19 @@ class Tolerance(Analysis):
 
     def _search(self, curves: Curves, ends: Floats) -> Arrays:
         """In absolute changes. `lower` and `upper` are the crossings themselves, infinite where there is none."""
-        near, far, turns = curves.landmarks()
+        marks = curves.landmarks()
         found: Arrays = {"status": curves.score(np.zeros((1, 1, 1)))["status"][..., 0]}
         for column, (side, sign) in enumerate(_SIDES.items()):
 
             def curve(measure: str, sign: float = sign) -> Curve:
                 return lambda distances: curves.score(sign * distances)[measure]
 
-            end = np.broadcast_to(abs(ends[:, column]), near.shape)
+            end = np.broadcast_to(abs(ends[:, column]), marks.near.shape)
             for measure in self.options.measures:
                 known = curves.known_limits(ends, measure)[:, column]
-                found[f"{measure}_at_{side}"] = np.where(np.isnan(known), limit(curve(measure), end, far), known)
+                found[f"{measure}_at_{side}"] = np.where(np.isnan(known), limit(curve(measure), end, marks.horizon), known)
             at_end = found[f"{self.measure}_at_{side}"]
-            crossing = first_crossing(curve(self.measure), self.options.threshold, end, at_end, near, far, sign * turns)
+            crossing = first_crossing(curve(self.measure), self.options.threshold, end, at_end, marks._replace(turns=sign * marks.turns))
             found[side], found[f"admissible_{side}"] = sign * crossing, sign * end
         return found
 

@@ -67,11 +67,15 @@ class Batch(Protocol):
         """`deltas` is (parameter, scenario), NaN where a parameter stays as it is."""
 
 
+BATCH_HORIZON = 1e5  # In units of `far`. Beyond it a batch, unlike a closed form, has lost too many digits.
+
+
 class Landmarks(NamedTuple):
     """Where a search along a curve must look, in absolute changes."""
 
     near: Floats  # (case, parameter): well inside this distance, a curve only rises
     far: Floats  # well beyond it, a curve has taken its final course
+    horizon: Floats  # the furthest that a curve can be scored
     turns: Floats  # (parameter, any): where a curve may turn sharply
 
 

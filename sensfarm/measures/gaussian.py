@@ -62,6 +62,6 @@ def one_by_one(measure: Measure, variances: Floats, deviations: Floats, mean: Fl
         own = np.flatnonzero((variances > 0) == variance) if 0 in variances else slice(None)
         unit, original = units[own], Factor.diagonal(np.array([variance]), np.ones(1))
         means, changes = np.ascontiguousarray(mean[:, own] / unit), np.ascontiguousarray(change[own] / unit**2)
-        scores = measure.compute(Shifted(original, means.reshape(len(mean), 1, -1), changes.reshape(1, 1, -1)))
+        scores = measure.compute(Shifted.exact(original, means.reshape(len(mean), 1, -1), changes.reshape(1, 1, -1)))
         out[:, own] = scores.reshape(means.shape) * unit**measure.power
     return out

@@ -113,5 +113,6 @@ def _regress_on_earlier(names: Sequence[str], covariance: Floats, place: Place) 
             )
         residuals[i] = residual if residual > noise else 0.0
         uncertain = np.divide(sizes[:i], residuals[:i], out=np.zeros(i), where=free) @ abs(earlier)
-        weights[i, :i][abs(weights[i, :i]) <= 1e-15 * sizes[i] * uncertain] = 0.0
+        own = abs(weights[i, :i])
+        weights[i, :i][(own <= _ROUNDING * sizes[i] * uncertain) & (own * deviations[:i] <= 1e-10 * deviations[i])] = 0
     return weights, residuals

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sensfarm.analyses.crossings import first_crossing
+from sensfarm.families.interface import Landmarks
 from tests.brute import Dense
 from tests.conftest import MACHINE
 from tests.families.test_against_brute_force import ALL_FAMILIES, problem
@@ -21,13 +22,16 @@ def check_side(score, bound, end, at_end, threshold):
     if np.isfinite(end) and end:
         assert np.isnan(score(end * 1.001))
     if 0 < at_end < np.inf and abs(end) > 0:
-        assert score(end * (1 - 1e-6) if np.isfinite(end) else np.sign(end) * 500) == pytest.approx(at_end, rel=0.2, abs=0.02)
+        assert score(end * (1 - 1e-6) if np.isfinite(end) else np.sign(end) * 500) == pytest.approx(
+            at_end, rel=0.2, abs=0.02
+        )
 
 
 @pytest.mark.parametrize("exact", [0.0, 0.4])
 @pytest.mark.parametrize("seed", range(6))
 def test_against_brute_force(analyse, seed, exact):
     _, net, query, options = problem(seed, exact, size=5)
+    options["scale"] = options["scale"].replace("value", "absolute")
     query["cases"] = {label: query["cases"][label] for label in "ac"}
     measure, threshold = ["kl", "kl", "hellinger", "reverse_kl", "kl", "wasserstein"][seed], 0.15
     search = {"kind": "tolerance", "parameters": ALL_FAMILIES, "threshold": threshold, "measures": [measure]}
@@ -61,7 +65,7 @@ def test_a_narrow_peak_between_grid_points_is_found():
         return 0.1001 * np.exp(-((np.log(at + 1e-300) - 1.234) ** 2) * 8) + 1e-9 * at
 
     one = np.ones(1)
-    found = first_crossing(curve, 0.1, one * np.inf, one * np.inf, one, one, np.zeros((1, 1)))
+    found = first_crossing(curve, 0.1, one * np.inf, one * np.inf, Landmarks(one, one, one * 1e10, np.zeros((1, 1))))
     assert curve(found) == pytest.approx(0.1) and found < np.exp(1.234)
 
 

@@ -100,7 +100,9 @@ def test_derivatives(analyse, seed):
     for (c, evidence), (p, label) in product(enumerate(query["cases"].values()), enumerate(results.parameter.values)):
         up, down = (net.posterior(query["targets"], evidence, {label: step}, **options) for step in (1e-6, -1e-6))
         np.testing.assert_allclose(results.d_mean.values[c, p], (up[1] - down[1]) / 2e-6, rtol=1e-5, atol=1e-6)
-        np.testing.assert_allclose(results.d_variance.values[c, p], np.diag(up[2] - down[2]) / 2e-6, rtol=1e-5, atol=1e-6)
+        np.testing.assert_allclose(
+            results.d_variance.values[c, p], np.diag(up[2] - down[2]) / 2e-6, rtol=1e-5, atol=1e-6
+        )
 
 
 @pytest.mark.parametrize("exact", [0.0, 0.6])

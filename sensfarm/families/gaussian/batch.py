@@ -64,7 +64,8 @@ def _from_innovations(shifted: Shifted, posterior: Factor) -> Shifted:
         return ordered_product(posterior.lower, rows).reshape(size, len(array), count)
 
     change = np.where(np.tri(size, dtype=bool)[..., None], shifted.covariance, shifted.covariance.swapaxes(0, 1))
-    return Shifted(posterior, np.ascontiguousarray(mapped(shifted.mean).swapaxes(0, 1)), mapped(mapped(change)))
+    mean = np.ascontiguousarray(mapped(shifted.mean).swapaxes(0, 1))
+    return Shifted(posterior, mean, mapped(mapped(change)), shifted.terms)
 
 
 def _network_checker(question: Question, keys: Indices, moved: Indices) -> Perturber:

@@ -10,7 +10,7 @@ from sensfarm.arrays import IMPOSSIBLE_EVIDENCE, INADMISSIBLE, Array, Arrays, Fl
 from sensfarm.families.gaussian.batch import GaussianBatch
 from sensfarm.families.gaussian.lines import Directions, triangle, without_rounding
 from sensfarm.families.gaussian.scores import Marginals, Question, blank
-from sensfarm.families.interface import Landmarks
+from sensfarm.families.interface import BATCH_HORIZON, Landmarks
 from sensfarm.inference.gaussian import shortcut
 from sensfarm.inference.gaussian.block import Factor
 from sensfarm.inference.gaussian.effects import reciprocal
@@ -117,7 +117,9 @@ class GaussianCurves:
                 )
                 original, first, second = _PLANE, np.stack([r11, 0 * r11]), np.stack([r12, r22])
             covariance = spread((first[:, None], second[:, None]), (first, second))
-            return MEASURES[name].compute(Shifted(original, shift(first, second), covariance)).reshape(cases, count)
+            return (
+                MEASURES[name].compute(Shifted.exact(original, shift(first, second), covariance)).reshape(cases, count)
+            )
 
         def marginals() -> Marginals:
             return shift(*plain()), spread(plain(), plain())
@@ -173,7 +175,8 @@ class GaussianCurves:
         centres = -0.5 * linear * reciprocal(square)
         widths = np.sqrt(abs(reciprocal(square) - centres**2))
         turns = np.concatenate([centres + share * widths for share in (-2, -1, -0.5, 0, 0.5, 1, 2)])
-        return Landmarks(np.where(scales > 0, scales, far).min(axis=0), far, turns.T)
+        near = np.where(scales > 0, scales, far).min(axis=0)
+        return Landmarks(near, far, far * np.where(self.leaking, BATCH_HORIZON, 1e10), turns.T)
 
     def known_limits(self, ends: Floats, measure: str) -> Floats:
         """Where the block turns singular along a direction that the targets share, the posterior collapses."""

@@ -5,6 +5,8 @@ Nothing of the size of Σ is ever subtracted, so a tiny change keeps all its dig
 
 from typing import NamedTuple
 
+import numpy as np
+
 from sensfarm.arrays import Floats
 from sensfarm.inference.gaussian.block import PINNED, Factor
 from sensfarm.kernels.compiler import inlined
@@ -19,6 +21,12 @@ class Shifted(NamedTuple):
     original: Factor
     mean: Floats  # (case, target, scenario)
     covariance: Floats  # (target, target, scenario); only the lower triangle is read
+    terms: Floats  # (target, scenario or none): how large the terms were that made each change of variance
+
+    @classmethod
+    def exact(cls, original: Factor, mean: Floats, covariance: Floats) -> "Shifted":
+        """For changes that were not found by cancelling larger numbers."""
+        return cls(original, mean, covariance, np.zeros((len(covariance), 0)))
 
 
 class Work(NamedTuple):
@@ -38,9 +46,18 @@ class Work(NamedTuple):
 
 
 @inlined
-def begin(work: Work) -> None:
-    for p in range(len(work.terms)):
-        store(work.terms, p, abs(load(work.change, (p, p))))
+def begin(factor: Factor, work: Work) -> None:
+    """A determined variable has no spread of its own to judge rounding by, so it takes the whole change's size."""
+    size, deviations, determined, whole = len(work.terms), factor.deviations, False, full(0.0)
+    for p in range(size):
+        determined |= factor.pivots[p] == 0.0
+    for i in range(size if determined else 0):
+        for j in range(i + 1):
+            if deviations[i] * deviations[j] > 0.0:
+                whole = fma(abs(load(work.change, (i, j))), 0.1 / (deviations[i] * deviations[j]), whole)
+    for p in range(size):
+        own = abs(load(work.change, (p, p)))
+        store(work.terms, p, fma(whole, deviations[p] ** 2, own) if factor.pivots[p] == 0.0 else own)
 
 
 @inlined
@@ -80,5 +97,7 @@ def refactor(shifted: Shifted, start: int, share: float, work: Work) -> None:
     for i in range(size):
         for j in range(i + 1):
             store(work.change, (i, j), share * load(shifted.covariance, (i, j, start)))
-    begin(work)
+    begin(shifted.original, work)
+    for i in range(size if shifted.terms.shape[1] else 0):
+        store(work.terms, i, fma(share, load(shifted.terms, (i, start)), load(work.terms, i)))
     eliminate(shifted.original, work, 0, size)

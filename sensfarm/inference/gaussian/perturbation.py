@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sensfarm.arrays import IMPOSSIBLE_EVIDENCE, INADMISSIBLE, OK, Array, Floats, Indices
-from sensfarm.inference.gaussian.block import Evidence, Factor
+from sensfarm.inference.gaussian.block import PINNED, Evidence, Factor
 from sensfarm.inference.gaussian.elimination import CANCELLED, Shifted, Work, begin, eliminate
 from sensfarm.kernels.compiler import inlined, kernel
 from sensfarm.kernels.lanes import WIDTH, Lanes, fma, full, load, scratch, store, where
@@ -127,11 +127,10 @@ def _perturb(
         for cell in range(len(wiring.cells)):
             row, i, j = wiring.cells[cell, 0], wiring.cells[cell, 1], wiring.cells[cell, 2]
             store(change, (i, j), load(change, (i, j)) + _change(changes, 0, row, start))
-        begin(work)
+        begin(wiring.factor, work)
         invalid = eliminate(wiring.factor, work, 0, seen)
         for i in range(seen, size):
-            moved = load(change, (i, i))
-            store(change, (i, i), where(abs(moved) <= 0.01 * CANCELLED * load(work.terms, i), 0.0, moved))
+            store(out.terms, (i - seen, start), load(work.terms, i))
             for j in range(seen, i + 1):
                 store(out.covariance, (i - seen, j - seen, start), load(change, (i, j)))
         # Regressions always give a covariance, so there only rounding could say otherwise.
@@ -160,7 +159,12 @@ class Perturber:
     def __call__(self, changes: Changes) -> tuple[Shifted, Array]:
         """The posteriors, and their status by (case, scenario)."""
         cases, targets, count = len(self.evidence.possible), len(self.original.pivots), changes.deltas.shape[1]
-        shifted = Shifted(self.original, np.empty((cases, targets, count)), np.empty((targets, targets, count)))
+        mean, covariance = np.empty((cases, targets, count)), np.zeros((targets, targets, count))
+        shifted = Shifted(self.original, mean, covariance, np.empty((targets, count)))
         status = np.empty((cases, count), np.uint8)
         _perturb(self.wiring, self.evidence, changes, self.work, self.spare, shifted, status)
+        if not self.wiring.factor.pivots.all():  # Exact relations cancel on paper, and must do so here too.
+            sizes = np.sqrt(shifted.terms)
+            covariance[abs(covariance) <= 0.01 * CANCELLED * sizes[:, None] * sizes] = 0.0
+            mean[abs(mean) <= 0.1 * PINNED * self.original.deviations[:, None]] = 0.0
         return shifted, status

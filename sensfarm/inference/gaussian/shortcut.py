@@ -91,7 +91,7 @@ def _divergence(lines: Lines, steps: Steps, reverse: bool, out: Floats, status: 
             h11, h12, h22 = r11 * r11, r11 * r12, r12 * r12 + r22 * r22
             for start in range(0, status.shape[2], WIDTH):
                 change = _change(steps, case, p, start)
-                state, weight, w1, w2, m11, m12, m22 = _move(lines, case, p, change)
+                state, weight, w1, w2, _, m12, m22 = _move(lines, case, p, change)
                 b = lines.b[p] * change
                 u = fma(b, g12, 1.0)
                 whole = fma(b, h12, u)
@@ -104,7 +104,7 @@ def _divergence(lines: Lines, steps: Steps, reverse: bool, out: Floats, status: 
                 if reverse:
                     twice = log_gap(excess, ratio) + fma(first, first, fma(second, second, twist))
                 else:
-                    pivot = fma(h11, m11, fma(2 * h12, m12, fma(r12 * r12, m22, 1.0)))
+                    pivot = fma(-r22 * r22, m22, ratio + twist)  # 1 + (RMRᵀ)₁₁, from terms that are never negative
                     across = fma(pivot, second, -r22 * fma(r11, m12, r12 * m22) * first)
                     inverse = 1.0 / ratio
                     distance = fma(across * across, inverse, first * first) / pivot

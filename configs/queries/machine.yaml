@@ -1,0 +1,2 @@
+targets: [X5]
+cases: machine_cases.csv

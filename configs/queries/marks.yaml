@@ -1,0 +1,2 @@
+targets: [statistics]
+evidence: {mechanics: 60, analysis: 35}

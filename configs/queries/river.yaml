@@ -1,0 +1,2 @@
+targets: [D]
+evidence: {A: 7, C: 17}
