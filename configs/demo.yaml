@@ -13,7 +13,7 @@ analyses:
   # What if all are a little off at once?
   noise:
     kind: monte_carlo
-    draws: 1e6
+    draws: 1000000
     seed: 1
     uncertainty:
       conditional: {normal: 0.05, scale: standard}

@@ -4,4 +4,4 @@ networks: models/marks.yaml
 targets: [algebra, analysis, statistics]
 evidence: {mechanics: 60, vectors: 45}
 analyses:
-  sweep: {kind: one_way, scale: standard, deltas: {start: -0.1, stop: 0.1, num: 5e7}}
+  sweep: {kind: one_way, scale: standard, deltas: {start: -0.1, stop: 0.1, num: 50000000}}

@@ -59,3 +59,13 @@ def command(*arguments, **options):
     done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def assert_same_results(run, expected):
+    """Bit for bit."""
+    assert run.results.groups == expected.results.groups
+    for leaf in expected.results.leaves:
+        for name, variable in leaf.variables.items():
+            got, want = run.results[leaf.path].variables[name].values, variable.values
+            same = got.tobytes() == want.tobytes() if want.dtype.kind in "fub" else got.tolist() == want.tolist()
+            assert same, f"{leaf.path}/{name} differs"

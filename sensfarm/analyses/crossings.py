@@ -55,7 +55,7 @@ def first_crossing(curve: Curve, threshold: float, end: Floats, at_end: Floats, 
     turns = np.broadcast_to(np.maximum(marks.turns, 0.0), (*near.shape[:-1], marks.turns.shape[-1]))
     points = np.sort(np.concatenate([0 * near, stretched, outskirts, remote, approach, turns], axis=-1))
     points = np.where(points < end * (1 - 1e-9), points, end)
-    heights = np.where(points == end, at_end, curve(points))
+    heights = np.where(points == end, at_end, curve(np.where(points == end, 0.0, points)))
     above = ~(heights <= threshold) & (points > 0)
     crossed = above.any(axis=-1)
     first = np.where(crossed, above.argmax(axis=-1), points.shape[-1])
@@ -72,7 +72,7 @@ def first_crossing(curve: Curve, threshold: float, end: Floats, at_end: Floats, 
         missed = suspect & (height > threshold)
         inside, beyond, crossed = np.where(missed, before, inside), np.where(missed, summit, beyond), crossed | missed
 
-    found = last_inside(lambda at: ~(curve(at) <= threshold), inside, np.where(crossed, beyond, inside))
+    found = last_inside(lambda at: ~(curve(at) <= threshold), *np.where(crossed, [inside, beyond], 0.0))
     # A posterior that is pinned down jumps at once; only the tolerance for rounding delays it.
     after = curve(np.minimum(found[..., None] * (1 + 1e-6) + 1e-300, end))[..., 0]
     jumps = (found < 1e-6 * near[..., 0]) & ~(after <= 1.001 * threshold)

@@ -39,10 +39,16 @@ class Grid(Analysis):
 
     def compute(self, view: View, region: Region) -> Arrays:
         shape = [length(region[dim]) for dim in self.deltas]
-        axes = np.meshgrid(*(own[region[dim]] for dim, own in self.deltas.items()), indexing="ij", copy=False)
+        axes = [own[region[dim]] for dim, own in self.deltas.items()]
 
         def deltas(start: int, stop: int) -> Floats:
-            return np.stack([axis.flat[start:stop] for axis in axes])
+            rows = np.empty((len(axes), stop - start))
+            for i, axis in enumerate(axes):
+                stride = math.prod(shape[i + 1 :])
+                steps = np.arange(start // stride, (stop - 1) // stride + 1)
+                repeats = np.diff(np.r_[start, steps[1:] * stride, stop]) if stride > 1 else 1
+                rows[i] = axis[steps - steps // len(axis) * len(axis)].repeat(repeats)
+            return rows
 
         scores = score_in_batches(view.batch(), slice(0, math.prod(shape)), deltas)
         return {name: values.reshape(*values.shape[:-1], *shape) for name, values in scores.items()}

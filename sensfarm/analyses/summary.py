@@ -63,9 +63,10 @@ class Summary:
         return cls(counts, total, minimum, list(top))
 
     def find_leaders(self, values: Floats, placement: Placement, ranking: Ranking, axis: int) -> None:
-        merits = ranking.merit(values)
-        others = tuple(other for other in range(values.ndim) if other != axis)
-        for label in _highest(np.fmax.reduce(merits, axis=others), LEADERS):
+        best = merits = ranking.merit(values)
+        for other in set(range(values.ndim)) - {axis}:  # One axis at a time is several times quicker.
+            best = np.fmax.reduce(best, axis=other, keepdims=True) if best.shape[other] > 1 else best
+        for label in _highest(best.ravel(), LEADERS):
             own = merits[(slice(None),) * axis + (slice(label, label + 1),)]
             index = list(np.unravel_index([(own == np.fmax.reduce(own, axis=None)).argmax()], own.shape))
             index[axis] = index[axis] + label

@@ -92,9 +92,13 @@ class Tolerance(Analysis):
             end = np.broadcast_to(abs(ends[:, column]), marks.near.shape)
             for measure in self.options.measures:
                 known = curves.known_limits(ends, measure)[:, column]
-                found[f"{measure}_at_{side}"] = np.where(np.isnan(known), limit(curve(measure), end, marks.horizon), known)
+                found[f"{measure}_at_{side}"] = np.where(
+                    np.isnan(known), limit(curve(measure), end, marks.horizon), known
+                )
             at_end = found[f"{self.measure}_at_{side}"]
-            crossing = first_crossing(curve(self.measure), self.options.threshold, end, at_end, marks._replace(turns=sign * marks.turns))
+            crossing = first_crossing(
+                curve(self.measure), self.options.threshold, end, at_end, marks._replace(turns=sign * marks.turns)
+            )
             found[side], found[f"admissible_{side}"] = sign * crossing, sign * end
         return found
 

@@ -119,7 +119,10 @@ def _crew(
 def _drive(stored: StoredRun, crew: Crew, progress: Watcher | None) -> Run:
     watch = progress or (lambda _: None)
     if attempt := take_charge(stored, watch):
-        Driver(stored, attempt, watch).drive(crew)
+        try:
+            Driver(stored, attempt, watch).drive(crew)
+        except KeyboardInterrupt as interrupt:
+            raise interrupt from Run(stored, attempt).error(attempt)
     result, ended = Run(stored, attempt), attempt or stored.attempts.current()
     if ended.state != "complete":
         raise result.error(ended)

@@ -50,12 +50,11 @@ def follow(action: Callable[["Watcher"], "Run"], as_json: bool) -> None:
     try:
         with _shown() as watch:
             run = action(watch)
-    except KeyboardInterrupt:
-        raise RunError("stopped. What was finished is kept, and the same command goes on from there") from None
-    except RunError as error:
+    except (KeyboardInterrupt, RunError) as caught:
+        error = next((own for own in (caught, caught.__cause__) if isinstance(own, RunError)), RunError("stopped"))
         if error.status:
             _say_ending(error.run, error.status, as_json)
-        raise
+        raise error from None
     _say_ending(run, run.status(), as_json)
 
 

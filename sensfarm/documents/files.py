@@ -52,10 +52,10 @@ class File:
 
     def text(self) -> str:
         encodings = ["utf_8", "utf_16", "cp1252"]
-        match = charset_normalizer.from_bytes(self.unpacked(), cp_isolation=encodings, threshold=100).best()
-        if match is None:
+        matches = charset_normalizer.from_bytes(self.unpacked(), cp_isolation=encodings, threshold=100)
+        if not matches:
             raise self.place.error("this is not text in UTF-8, UTF-16 or Windows-1252")
-        return str(match)
+        return str(max(matches, key=lambda match: match.encoding == "utf_8"))  # Valid UTF-8 is never an accident.
 
 
 def split_name(name: str) -> tuple[str, str]:

@@ -41,8 +41,8 @@ def _parse_json(text: str, name: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=mapping, parse_int=str, parse_float=str, parse_constant=str)
     except json.JSONDecodeError as error:
-        cut = "; the file seems cut short" if error.pos >= len(text.rstrip()) else ""
-        raise InputError(f"{name}, line {error.lineno}: not valid JSON: {error.msg}{cut}") from None
+        cut = "; the file seems cut short" if not text.rstrip().endswith("}") else ""
+        raise InputError(f"{name}, line {error.lineno}: not valid JSON: {error.msg.removesuffix(' at')}{cut}") from None
     except RecursionError:
         raise Place(name).error(_TOO_DEEP) from None
 

@@ -122,3 +122,5 @@ class Cluster(Crew):
             ]
         except CancelledError:
             raise RunError("the Dask scheduler was restarted, or the connection to it was lost") from None
+        except ImportError as error:
+            raise RunError(f"a worker that joined late cannot run sensfarm ({error})") from None

@@ -35,22 +35,13 @@ def wants_processes(workers: int, seconds: float, jobs: int) -> bool:
 class Local(Crew):
     def __init__(self, workers: int, processes: bool, jobs_of: Callable[[str], list[Job]] | None = None) -> None:
         self.workers, self.processes, self.jobs_of = workers, processes, jobs_of
+        self.pool: Executor
 
     @contextmanager
     def engaged(self, run: StoredRun, ticket: Ticket) -> Iterator[None]:
-        self.pool: Executor
-        self.work: Callable[[Task], Any]
-        if self.processes:
-            import loky  # Unlike multiprocessing, it does not run the caller's script again in each worker.
-
-            one_thread = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-            self.pool = loky.ProcessPoolExecutor(
-                self.workers, initializer=_follow, initargs=[os.getpid()], env=one_thread
-            )
-            self.work = partial(worker.work, tuple(ticket))
-        else:
-            self.pool, self.work = ThreadPoolExecutor(self.workers, "sensfarm"), Worker(run, self.jobs_of).work
-        with threadpool_limits(1), self.pool:
+        self.work = partial(worker.work, tuple(ticket)) if self.processes else Worker(run, self.jobs_of).work
+        pool: Any = _processes(self.workers) if self.processes else ThreadPoolExecutor(self.workers, "sensfarm")
+        with threadpool_limits(1), pool as self.pool:
             yield
 
     def perform(self, tasks: Iterator[Task], receive: Receive) -> None:
@@ -66,6 +57,21 @@ class Local(Crew):
                 )
             except BrokenExecutor:
                 raise RunError("a worker process was killed, perhaps for want of memory") from None
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[Executor]:
+    import loky  # Unlike multiprocessing, it does not run the caller's script again in each worker.
+
+    # A new interpreter would first look for its modules in the current folder, where others may be able to write.
+    added = {"PYTHONSAFEPATH", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"} - os.environ.keys()
+    os.environ.update(dict.fromkeys(added, "1"))
+    try:
+        with loky.ProcessPoolExecutor(count, initializer=_follow, initargs=[os.getpid()]) as pool:
+            yield pool
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 def _follow(driver: int) -> None:

@@ -1,5 +1,6 @@
 """What runs on a worker. Tasks and their answers are plain data; the worker plans from the run's own inputs."""
 
+import socket
 import threading
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -55,7 +56,7 @@ class Worker:
     def _writer(self, entry: JobEntry, put: Put) -> GroupWriter:
         with self.planning:
             job = next(job for job in self.jobs_of(entry.network) if job.name == entry.analysis)
-            if self.latest not in (None, job) and self.latest:
+            if self.latest and self.latest is not job:
                 self.latest.analysis.model.release()
             self.latest = job
         if job.fingerprint != entry.fingerprint:
@@ -130,7 +131,7 @@ def objection(ticket: Iterable[Any]) -> str | None:
 @lru_cache(2)
 def _worker_for(ticket: Ticket) -> Worker:
     if cause := objection(ticket):  # A worker may join after the others were checked.
-        raise RunError(f"a worker that joined late {cause}")
+        raise RunError(f"a worker on {socket.gethostname()}, which joined late, {cause}")
     threadpool_limits(1)
     return Worker(StoredRun(open_storage(ticket.store), ticket.run))
 

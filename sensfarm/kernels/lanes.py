@@ -5,6 +5,7 @@ gives the same bits in every lane. Arithmetic and comparisons mix freely with pl
 takes the place of `if`.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -39,9 +40,9 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 
 def scratch(*shape: int) -> Floats:
     """Working memory for a kernel: one set of lanes at each index, aligned to cache lines."""
-    size = int(np.prod(shape)) * WIDTH
+    size = math.prod(shape) * WIDTH
     memory = np.zeros(size + 8)
-    skip = -memory.ctypes.data % 64 // 8
+    skip = -memory.__array_interface__["data"][0] % 64 // 8
     return memory[skip : skip + size].reshape(*shape, WIDTH)
 
 

@@ -32,14 +32,14 @@ def stream_keys(seed: int, names: Iterable[str]) -> Array:
 
 @cache
 def ziggurat() -> Floats:
-    """The layers' right edges from the base up, with the density at each: (2, LAYERS + 1)."""
+    """From the base up: each layer's right edge, the density there, and the edge as a factor for 64 bits."""
     height = math.exp(-(_TAIL_START**2) / 2)
     area = _TAIL_START * height + math.sqrt(math.pi / 2) * math.erfc(_TAIL_START / math.sqrt(2))
     edges, heights = [area / height, _TAIL_START], [0.0, height]
     while len(edges) < LAYERS:
         heights.append(heights[-1] + area / edges[-1])
         edges.append(math.sqrt(-2 * math.log(heights[-1])))
-    return np.array([[*edges, 0.0], [*heights, 1.0]])
+    return np.array([[*edges, 0.0], [*heights, 1.0], np.r_[edges, 0.0] * 2.0**-63])
 
 
 @inlined
@@ -61,7 +61,7 @@ def _outside_the_core(bits: Any, key: Any, layers: Floats) -> Any:
     edges, heights, counter = layers[0], layers[1], bits
     while True:
         layer = np.int64(bits & np.uint64(LAYERS - 1))
-        x = np.int64(bits) * 2.0**-63 * edges[layer]
+        x = np.int64(bits) * layers[2, layer]
         if abs(x) < edges[layer + 1]:
             return x
         while layer == 0:
@@ -77,10 +77,10 @@ def _outside_the_core(bits: Any, key: Any, layers: Floats) -> Any:
 
 
 @kernel
-def _fill(keys: Array, normal: Flags, centre: Floats, spread: Floats, first: int, layers: Floats, out: Floats) -> None:
-    bits, edges, widths = np.empty(_BATCH, np.uint64), layers[0], np.empty(LAYERS)
-    for layer in range(LAYERS):
-        widths[layer] = edges[layer] * 2.0**-63
+def _fill(
+    keys: Array, normal: Flags, centre: Floats, spread: Floats, first: int, layers: Floats, bits: Array, out: Floats
+) -> None:
+    edges, widths = layers[0], layers[2]
     for row in range(len(keys)):
         key, middle, scale = keys[row, 1], centre[row], spread[row]
         for start in range(0, out.shape[1], _BATCH):
@@ -104,5 +104,5 @@ def _fill(keys: Array, normal: Flags, centre: Floats, spread: Floats, first: int
 def draw(keys: Array, normal: Flags, centre: Floats, spread: Floats, first: int, count: int) -> Floats:
     """(stream, draw): centre + spread times a standard normal, or times a uniform on (-1, 1)."""
     out = np.empty((len(keys), count))
-    _fill(keys, normal, centre, spread, first, ziggurat(), out)
+    _fill(keys, normal, centre, spread, first, ziggurat(), np.empty(_BATCH, np.uint64), out)
     return out

@@ -55,6 +55,11 @@ class Attempt(Record):
     def is_held(self) -> bool:
         return self.state == "running" and not self.driver_is_gone()
 
+    @property
+    def may_be_handed_over(self) -> bool:
+        """Whether a new coordinator may be about to take over. From another host it must first wait out the silence."""
+        return self.submitted and time.time() - self.beat < _HANDOVER + SILENCE * (self.host != socket.gethostname())
+
 
 class Attempts:
     def __init__(self, storage: Storage, run: str) -> None:
@@ -78,11 +83,7 @@ class Attempts:
     def current(self) -> Attempt:
         """As it is: a run whose driver died is interrupted, whatever was recorded."""
         attempt = self.last()
-        if (
-            attempt.state != "running"
-            or attempt.is_held
-            or (attempt.submitted and time.time() - attempt.beat < _HANDOVER)
-        ):
+        if attempt.state != "running" or attempt.is_held or attempt.may_be_handed_over:
             return attempt
         if (again := self.last()) != attempt:  # It finished, and only then did its process end.
             return again

@@ -29,7 +29,7 @@ class Bucket:
                 retry_config={
                     "max_retries": 1000,
                     "retry_timeout": patience,
-                    "backoff": {"init_backoff": timedelta(seconds=0.1), "max_backoff": patience / 20, "base": 2},
+                    "backoff": {"init_backoff": patience / 1000, "max_backoff": patience / 20, "base": 2},
                 },
             )
 

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sensfarm.errors import quoted
 from sensfarm.tables.sheets import Cell
@@ -36,6 +36,18 @@ def decimal_mark(cells: Iterable[Cell], separator: str | None) -> str | None:
             undecided.add("." if "." in cell else ",")
     usual = "," if separator == ";" else "."
     return usual if undecided <= {usual} else None
+
+
+def plain_numbers(cells: Sequence[Cell], mark: str | None) -> list[float] | None:
+    """A whole column at once, if it holds nothing but bare numbers and empty cells."""
+    try:
+        text = "\n".join(cells)  # type: ignore[arg-type]  # A workbook's numbers end in the TypeError.
+        if mark is None or re.search(rf"[^0-9eE+\n{mark}-]", text):
+            return None
+        numbers = [float(cell or "nan") for cell in text.replace(",", ".").split("\n")]
+    except (TypeError, ValueError):
+        return None
+    return numbers if len(numbers) == len(cells) and math.inf not in numbers and -math.inf not in numbers else None
 
 
 def to_number(cell: Cell, mark: str | None) -> float:

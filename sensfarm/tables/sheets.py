@@ -40,7 +40,7 @@ def _separated(file: File, text: str, separator: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     try:
         for number, cells in enumerate(reader, 1):
-            yield number, [cell.strip() for cell in cells]
+            yield number, list(map(str.strip, cells))
     except csv.Error as error:
         raise InputError(f"{file.name}, line {reader.line_num}: {error}; is a quote left open?") from None
 

@@ -12,7 +12,7 @@ from sensfarm.arrays import Floats
 from sensfarm.documents.fields import TableFile, plain
 from sensfarm.documents.files import File
 from sensfarm.errors import Place, listed, quoted, suggestion
-from sensfarm.tables.numbers import decimal_mark, to_number
+from sensfarm.tables.numbers import decimal_mark, plain_numbers, to_number
 from sensfarm.tables.sheets import Cell, Sheet, sheets_of
 
 _ROWS_SEARCHED = 50
@@ -60,9 +60,9 @@ class Table:
         mark = self.decimal or decimal_mark(chain(*(self.columns[name] for name in columns)), self.separator)
         values = np.empty((len(self), len(columns)))
         for position, name in enumerate(columns):
-            numbers: list[float] = []
+            numbers = plain_numbers(self.columns[name], mark) or []
             try:
-                numbers.extend(to_number(cell, mark) for cell in self.columns[name])
+                numbers.extend(to_number(cell, mark) for cell in self.columns[name][len(numbers) :])
             except ValueError as error:
                 raise self.place(len(numbers), name).error(str(error)) from None
             values[:, position] = numbers
@@ -135,7 +135,7 @@ def _table_under(header: _Header, sheet: Sheet, file: File, options: TableFile) 
     rows, body = [], []
     for row, cells in sheet.rows():
         if row > header.row and cells.count("") < len(cells):
-            if any(cell != "" for cell in cells[width:]):
+            if len(cells) > width and any(cell != "" for cell in cells[width:]):
                 hint = "; are decimal commas unquoted?" if separator == "," else ""
                 raise Place(f"{source}, row {row}").error(f"this row has more cells than the header{hint}")
             if separator and len(cells) < width:

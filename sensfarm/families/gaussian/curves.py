@@ -130,15 +130,16 @@ class GaussianCurves:
         """Where a change makes or breaks an exact relation, the general method takes over."""
         status: Array = scores["status"][:, 0] if self.options.per_target else scores["status"]
         redo = (status == UNDECIDED) | self.leaking[:, None]
-        shared = len(steps.deltas) == 1
         for p in np.flatnonzero(redo.any(axis=(0, 2))):
-            for case in [None] if shared else range(len(redo)):
+            deltas = steps.deltas[:, min(p, steps.deltas.shape[1] - 1)]
+            shared = (deltas == deltas[0])[:, redo[:, p].any(axis=0)].all()
+            for case in [None] if shared else np.flatnonzero(redo[:, p].any(axis=1)).tolist():
                 rows = slice(None) if case is None else slice(case, case + 1)
                 along = np.flatnonzero(redo[rows, p].any(axis=0))
-                batch, deltas = self._batch(int(p), case), steps.deltas[case or 0, min(p, steps.deltas.shape[1] - 1)]
+                batch = self._batch(int(p), case)
                 for start in range(0, len(along), batch.width):
                     part = along[start : start + batch.width]
-                    for name, values in batch.score(deltas[None, part]).items():
+                    for name, values in batch.score(deltas[case or 0][None, part]).items():
                         scores[name][rows][..., p, part] = values
 
     def _batch(self, p: int, case: int | None) -> GaussianBatch:
