@@ -7,7 +7,7 @@ from distributed import Client, LocalCluster, Security
 
 import sensfarm
 from benchmarks.harness import CORES, Problem, main, peak_megabytes, public_or_synthetic, rate, run_study, synthetic
-from sensfarm.farm.cluster import call
+from sensfarm.farm import crew
 
 
 def _cluster(workers):
@@ -56,18 +56,13 @@ def fleet(folder, rng):
 
 
 def task_cost(folder, rng):
-    """The scheduler shares this process with the client, so its processor time is an upper bound for both."""
+    """Real tasks, made short. The scheduler shares this process with the driver, so its time covers both."""
+    problem, crew._LONGEST = Problem(synthetic(folder / "net.json", 20, rng), rng), 0.0
     with _cluster(2) as cluster, Client(cluster) as client:
-        client.gather([call(client, "builtins:bytes", 8000) for _ in range(100)])
-        start = time.process_time()
-        for _ in range(100):
-            client.gather([call(client, "builtins:bytes", 8000) for _ in range(30)])
-        print(f"  scheduler and client: {(time.process_time() - start) / 3:.2f} ms of processor time a task")
-        problem = Problem(synthetic(folder / "net.json", 20, rng), rng)
         sensfarm.run(problem.joint_noise(10**6), folder, client)
         start = time.process_time()
-        run = sensfarm.run(problem.joint_noise(10**8), folder, client)
-        print(f"  scheduler and driver: {(time.process_time() - start) / run.block_count * 1e3:.1f} ms a real block")
+        run = sensfarm.run(problem.joint_noise(2 * 10**7), folder, client, block_size=10_000)
+        print(f"  {(time.process_time() - start) / run.block_count * 1e3:.1f} ms of processor time a task")
     return True
 
 

@@ -56,9 +56,8 @@ def ten_thousand_variables(folder, rng):
     for targets, seen in ((3, 5), (200, 300), (None, 20)):
         query = {"targets": targets and names[-targets:], "evidence": dict.fromkeys(names[:seen], 0.5)}
         usage = run_study({"networks": str(path), **query, "analyses": {"sweep": sweep}})
-        print(
-            f"  {targets or 'all'} targets, {seen} observed: {usage.seconds:.1f} s, {usage.megabytes:.0f} MB (goal 10, 750)"
-        )
+        took = f"{usage.seconds:.1f} s, {usage.megabytes:.0f} MB (goal 10, 750)"
+        print(f"  {targets or 'all'} targets, {seen} observed: {took}")
         met &= usage.seconds < 10 and usage.megabytes < 750
     return met
 

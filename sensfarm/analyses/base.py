@@ -29,7 +29,7 @@ class Setting:
     query: Query
     ranges: Sequence[tuple[Range, Place]]
     place: Place
-    read_table: Callable[[TableFile, Place, Sequence[str], Callable[[str], bool]], Table]
+    read_table: Callable[[TableFile, Place, Sequence[str]], Table]
 
     def select(self, selectors: Sequence[str] | None) -> Parameters:
         """The parameters under the key `parameters`."""

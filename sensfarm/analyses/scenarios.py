@@ -75,7 +75,7 @@ class Scenarios(Analysis):
             entries.add_rows(list(given), rows)
         else:
             file = TableFile(path=given) if isinstance(given, str) else given
-            entries.add_table(setting.read_table(file, place, _LONG_FORM, lambda text: "(" in text and text[-1] == ")"))
+            entries.add_table(setting.read_table(file, place, _LONG_FORM))
         spelt = setting.family.find(list(entries.labels.items()), setting.query)
         _, first, row_of = np.unique(spelt.keys, return_index=True, return_inverse=True)
         self.rows = row_of[entries.label]

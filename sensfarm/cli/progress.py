@@ -45,26 +45,26 @@ def _shown() -> Iterator["Watcher"]:
     yield log
 
 
-def follow(action: Callable[["Watcher"], "Run"], as_json: bool) -> None:
-    """Do something that ends a run, and print how it ended."""
+def follow(action: Callable[["Watcher"], "Run"], as_json: bool, works: bool = True) -> None:
+    """Do something that ends a run, and print how it ended. `works` is false for a command that only looks on."""
     try:
         with _shown() as watch:
             run = action(watch)
     except (KeyboardInterrupt, RunError) as caught:
         error = next((own for own in (caught, caught.__cause__) if isinstance(own, RunError)), RunError("stopped"))
         if error.status:
-            _say_ending(error.run, error.status, as_json)
+            _say_ending(error.run, error.status, as_json, works)
         raise error from None
-    _say_ending(run, run.status(), as_json)
+    _say_ending(run, run.status(), as_json, works)
 
 
-def _say_ending(run: "Run", status: dict[str, Any], as_json: bool) -> None:
+def _say_ending(run: "Run", status: dict[str, Any], as_json: bool, works: bool) -> None:
     opens = status["state"] in ("complete", "failed")
     findings = run.findings() if opens else {}
     if as_json:
-        say_json(status | {"blocks": run.blocks, "analyses": findings})
+        say_json(status | ({"blocks": run.blocks} if works else {}) | {"analyses": findings})
     elif opens:
         say_findings(findings)
         blocks = f"{run.blocks['computed']:,} computed, {run.blocks['reused']:,} reused"
-        say(f"Run {run.id} is {status['state']}. Blocks: {blocks}")
+        say(f"Run {run.id} is {status['state']}" + (f". Blocks: {blocks}" if works else ""))
         say(f"Results: {run.path}")

@@ -22,7 +22,7 @@ def wait(
     as_json: options.Json = False,
 ) -> None:
     """Wait until a run ends, and print what it found."""
-    follow(lambda watch: sensfarm.open_run(run, store, any_state=True).wait(timeout, watch), as_json)
+    follow(lambda watch: sensfarm.open_run(run, store, any_state=True).wait(timeout, watch), as_json, works=False)
 
 
 def cancel(run: options.RunName, store: options.Store = None, as_json: options.Json = False) -> None:

@@ -1,4 +1,4 @@
-"""Writing one job's group: its blocks first, and its coordinates and metadata only when they are all there."""
+"""Writing one job's group: its blocks first, and its metadata only when they are all there."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -40,11 +40,10 @@ class GroupWriter:
         return summary
 
     def write_block(self, index: int) -> Marker:
-        """A variable that lacks one of the cut dimensions belongs to the first block along it."""
         region, marker = self.blocks.region(index), Marker()
         block = self.analysis.fill(region)
         for name, variable in self.layout.variables.items():
-            if all(span.start == 0 or dim in variable.dims for dim, span in region.items()):
+            if _belongs_to(region, variable.dims):
                 values, shape = np.ascontiguousarray(block.pop(name)), self.layout.shape(name, self.blocks.lengths)
                 promised = self.layout.shape(name, {dim: length(span) for dim, span in region.items()}), variable.dtype
                 if (values.shape, values.dtype.name) != promised:
@@ -53,8 +52,19 @@ class GroupWriter:
                 position = [start // size for start, size in zip(corner, shape, strict=True)]
                 marker.summaries[name] = self._summarise(name, values, corner)
                 self._write(marker, f"{name}/{chunks.chunk_name(position)}", chunks.encode(values, shape))
+        for name, (dim, _) in self.layout.coordinates.items():
+            if self._is_long(dim) and _belongs_to(region, [dim]):
+                self._write_labels(marker, name, region[dim].start, self.blocks.lengths[dim])
         self.put(self.run.marker_key(self.job.group, index), marker.encode())
         return marker
+
+    def _is_long(self, dim: str) -> bool:
+        """Then its labels are written with the blocks, since one task would keep all the others waiting."""
+        return self.layout.sizes[dim] > _LABELS_A_CHUNK and self.blocks.lengths.get(dim, 0) >= _LABELS_A_CHUNK // 64
+
+    def _write_labels(self, marker: Marker, name: str, start: int, size: int) -> None:
+        labels = self.layout.coordinates[name].labels[start : start + size]
+        self._write(marker, f"{name}/{chunks.chunk_name([start // size])}", chunks.encode(labels, [size]))
 
     def read(self, name: str, region: Region) -> Array:
         variable, chunk_shape = self.layout.variables[name], self.layout.shape(name, self.blocks.lengths)
@@ -80,11 +90,10 @@ class GroupWriter:
             self._write(marker, f"{name}/{chunks.chunk_name([0] * values.ndim)}", chunks.encode(values, values.shape))
             metadata[name] = self._metadata(name, values.shape)
         for name, (dim, labels) in layout.coordinates.items():
-            size = -(-len(labels) // -(-len(labels) // _LABELS_A_CHUNK))
-            for position, start in enumerate(range(0, len(labels), size)):
-                part = labels[start : start + size]
-                self._write(marker, f"{name}/{chunks.chunk_name([position])}", chunks.encode(part, [size]))
-            metadata[name] = chunks.array_metadata(part.dtype.name, [dim], [len(labels)], [size], {})
+            size = self.blocks.lengths[dim] if self._is_long(dim) else min(len(labels), _LABELS_A_CHUNK)
+            for start in () if self._is_long(dim) else range(0, len(labels), size):
+                self._write_labels(marker, name, start, size)
+            metadata[name] = chunks.array_metadata(labels[:1].dtype.name, [dim], [len(labels)], [size], {})
         attributes = {"kind": job.kind, "options": json.dumps(job.options), "network_sha256": job.network_sha256}
         metadata[""] = chunks.group_metadata(attributes | {"fingerprint": job.fingerprint})
         marker.findings, marker.metadata = self.analysis.findings(results), chunks.as_json(metadata)
@@ -98,6 +107,11 @@ class GroupWriter:
         if beside := [other for other, (dim, _) in self.layout.coordinates.items() if other != dim in variable.dims]:
             attributes["coordinates"] = " ".join(beside)
         return chunks.array_metadata(variable.dtype, variable.dims, self.layout.shape(name), chunk_shape, attributes)
+
+
+def _belongs_to(region: Region, dims: Sequence[str]) -> bool:
+    """An array that lacks one of the cut dimensions is written by the first block along it."""
+    return all(span.start == 0 or dim in dims for dim, span in region.items())
 
 
 def _pieces(span: slice, chunk: int) -> Iterator[tuple[int, slice, slice]]:

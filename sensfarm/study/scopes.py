@@ -1,6 +1,8 @@
 """The targets, cases and ranges that apply to one analysis of one network."""
 
+import re
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -14,7 +16,7 @@ from sensfarm.networks.graph import Graph
 from sensfarm.networks.query import Cases, Query
 from sensfarm.study.inputs import Inputs
 from sensfarm.study.spec import CasesFile, Scope
-from sensfarm.tables import Table, read_table
+from sensfarm.tables import Table, read_table, speller
 
 _RANGE_COLUMNS = ("parameter", "low", "high", "distribution", "name")
 
@@ -107,15 +109,23 @@ class Scopes:
         rows = ({name: own[i] for name, own in columns.items() if own[i] != ""} for i in range(len(table)))
         return [(check(Range, row, table.place(i)), table.place(i)) for i, row in enumerate(rows)]
 
-    def table(
-        self,
-        file: TableFile,
-        place: Place,
-        names: Sequence[str],
-        also_known: Callable[[str], bool] = lambda _: False,
-        folder: str = "",
-    ) -> Table:
-        return read_table(self.inputs.read(PurePath(folder, file.path).as_posix(), place), file, names, also_known)
+    def table(self, file: TableFile, place: Place, names: Sequence[str], folder: str = "") -> Table:
+        content = self.inputs.read(PurePath(folder, file.path).as_posix(), place)
+        table = read_table(content, file, names, self._as_label)
+        if "parameter" in table.columns:
+            table.columns["parameter"] = [self._as_label(text) or text for text in table.texts("parameter")]
+        return table
+
+    def _as_label(self, text: str) -> str | None:
+        """Text that looks like a parameter's label, in the letter case that the network uses."""
+        if not (parts := re.fullmatch(r"([A-Za-z]+)\((.+)\)", text)):
+            return None
+        names = re.sub(r"[^,|]+", lambda name: self._spelling(name[0]), parts[2])
+        return f"{parts[1].lower()}({names})"
+
+    @cached_property
+    def _spelling(self) -> Callable[[str], str]:
+        return speller(self.graph.names)
 
 
 def _in_declared_order(labels: list[str], variables: list[int], values: Floats, carried: dict[str, Array]) -> Cases:

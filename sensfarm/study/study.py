@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -99,8 +99,8 @@ class Study:
         spec, place = self.analyses[name], levels[0].place
         query, ranges, tables = scopes.query(levels), scopes.ranges(levels), []
 
-        def read_table(file: TableFile, at: Place, names: Sequence[str], also_known: Callable[[str], bool]) -> Table:
-            tables.append(scopes.table(file, at, names, also_known))
+        def read_table(file: TableFile, at: Place, names: Sequence[str]) -> Table:
+            tables.append(scopes.table(file, at, names))
             return tables[-1]
 
         family.find([(row.parameter, at) for row, at in ranges], query)

@@ -1,5 +1,5 @@
 """The one reader of CSV and xlsx files."""
 
-from sensfarm.tables.table import Table, read_table
+from sensfarm.tables.table import Table, read_table, speller
 
-__all__ = ["Table", "read_table"]
+__all__ = ["Table", "read_table", "speller"]

@@ -32,7 +32,7 @@ def sheets_of(file: File) -> list[Sheet]:
         raise file.place.error(f"{file.suffix} files are not read; save the sheet as .xlsx or .csv")
     text = file.text()
     declared = re.match(r"sep=(.)\s", text)
-    separators = declared[1] if declared else ",;\t|"
+    separators = declared[1] if declared else "\t,;|"  # A single column ties, and tabs assume the least of it.
     return [Sheet(partial(_separated, file, text, separator), separator=separator) for separator in separators]
 
 

@@ -16,6 +16,7 @@ from sensfarm.tables.numbers import decimal_mark, plain_numbers, to_number
 from sensfarm.tables.sheets import Cell, Sheet, sheets_of
 
 _ROWS_SEARCHED = 50
+_TOTALS = ("total", "totals", "sum", "grand total")
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,16 @@ class Table:
             except ValueError as error:
                 raise self.place(len(numbers), name).error(str(error)) from None
             values[:, position] = numbers
+        self._refuse_totals(values)
         if required:
             for index, position in np.argwhere(np.isnan(values)):
                 raise self.place(index, columns[position]).error("a number is needed here")
         return values
+
+    def _refuse_totals(self, values: Floats) -> None:
+        named = any(_text(cells[-1]).casefold().rstrip(":") in _TOTALS for cells in self.columns.values())
+        if named and len(self) > 2 and np.isclose(np.nansum(values[:-1], axis=0), values[-1]).any():
+            raise self.place(len(self) - 1).error("this row holds the totals of those above it; remove it")
 
     def expect(self, required: Sequence[str], allowed: Sequence[str]) -> None:
         for name in self.columns:
@@ -91,20 +98,26 @@ class _Header(NamedTuple):
     names: list[str]
 
 
-def read_table(
-    file: File, options: TableFile, names: Sequence[str], also_known: Callable[[str], bool] = lambda _: False
-) -> Table:
-    """Find the header by the column names that the caller knows. Those match in any case, unless that is ambiguous."""
+def speller(names: Sequence[str]) -> Callable[[str], str]:
+    """Gives a known name its own letter case, unless two names differ in nothing else."""
     spellings: dict[str, str | None] = {}
     for name in dict.fromkeys(names):
         spellings[name.casefold()] = None if name.casefold() in spellings else name
-    exact = set(names)
+    return lambda text: spellings.get(text.casefold()) or text
+
+
+def read_table(
+    file: File, options: TableFile, names: Sequence[str], recognise: Callable[[str], str | None] = lambda _: None
+) -> Table:
+    """Find the header by the column names that the caller knows, or can recognise and spell."""
+    spelling, exact = speller(names), set(names)
 
     def best_header(sheet: Sheet) -> _Header:
         best = _Header(0, 0, 0, [])
         for row, cells in islice((row for row in sheet.rows() if any(cell != "" for cell in row[1])), _ROWS_SEARCHED):
-            texts = [text if text in exact else spellings.get(text.casefold()) or text for text in map(_text, cells)]
-            known = sum(text in exact or also_known(text) for text in set(texts))
+            spelt = [spelling(_text(cell)) for cell in cells]
+            found = [text if text in exact else recognise(text) for text in spelt]
+            texts, known = [own or text for own, text in zip(found, spelt, strict=True)], len(set(found) - {None})
             header = _Header(known, sum(map(bool, texts)), row, texts)
             best = header if header[:2] > best[:2] else best
             if header.known == header.filled > 1:

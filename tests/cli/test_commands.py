@@ -40,6 +40,14 @@ def test_json_is_one_document_and_progress_goes_to_stderr():
     assert command("verify", "tornado").returncode == command("wait", "tornado").returncode == 0
 
 
+def test_a_failing_network_exits_3_and_the_rest_is_reported(write):
+    chain = {f"X{i}": {"mean": 0, "variance": 1, "parents": {f"X{i - 1}": 1e60} if i else {}} for i in range(6)}
+    spec = {"networks": [str(write("vast.json", {"variables": chain})), str(MACHINE)], "targets": ["X5"]}
+    done = command("run", write("study.json", spec | {"analyses": {"p": {"kind": "propagate"}}}))
+    assert done.returncode == 3 and "vast/p failed" in done.stderr and "too large for a float" in done.stderr
+    assert "X5 = 5 (sd 5.1)" in done.stdout and "is failed" in done.stdout
+
+
 def test_a_terminal_gets_a_progress_bar():
     ours, theirs = pty.openpty()
     arguments, terminal = ["run", ROOT / "configs/thesis/n_way.yaml"], os.environ | {"TERM": "xterm"}

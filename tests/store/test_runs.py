@@ -62,6 +62,12 @@ def test_results_do_not_depend_on_blocks_or_workers(write, monkeypatch):
         assert other.findings() == whole.findings()
 
 
+def test_long_coordinates_are_written_with_the_blocks():
+    sweep = {"kind": "one_way", "parameters": "resid(*)", "deltas": {"start": 0, "stop": 1.1, "num": 1_100_001}}
+    run = sensfarm.run({"networks": MACHINE, "analyses": {"a": sweep}})
+    assert (run.results["machine/a"].delta == np.arange(1_100_001) / 1e6).all() and run.verify() == []
+
+
 def test_threads_serve_small_studies_and_processes_large_ones():
     assert not local.wants_processes(16, 1, 1) and not local.wants_processes(1, 1e6, 1)
     assert local.wants_processes(16, 60, 1) and local.wants_processes(2, 1e4, 1)

@@ -82,6 +82,7 @@ def test_a_saved_table_reads_as_the_clean_one(form):
         ("case;X1;X2\na;1.234;2", "decimals or thousands"),
         ('case,X1,X2\na,"1,234",2', "decimals or thousands"),
         ("case;X1;X2\na;1,5;2.5", "decimal mark"),
+        ("case,X1,X2\na,1,2\nb,3,4\nTotal,4,6", "row 4.*totals"),
         (workbook(a=ROWS, b=ROWS), "several sheets"),
         (workbook(a=[ROWS[0], ["x", "=1+1", 2]]), "formula's result"),
         (workbook(a=[ROWS[0], ["x", "#DIV/0!", 2]]), "row 2, column 'X1'"),
@@ -92,6 +93,11 @@ def test_a_saved_table_reads_as_the_clean_one(form):
 def test_a_faulty_table_is_refused_with_its_place(content, message):
     with pytest.raises(InputError, match=rf"^t\.(csv|xlsx).*{message}"):
         read(content)
+
+
+def test_a_single_column_may_have_decimal_commas():
+    table = read_table(File("t.csv", b"X1\n4,5\n-1,25\n"), TableFile(path="t.csv"), ["X1"])
+    assert table.numbers(["X1"]).tolist() == [[4.5], [-1.25]]
 
 
 def test_options_settle_what_is_ambiguous():
@@ -105,7 +111,7 @@ def test_tables_of_cases_ranges_and_scenarios_equal_their_inline_forms(analyse, 
     filed = {"targets": ["X5"], "cases": {"path": cases, "label": "id", "carry": ["Diagnosis"]}}
     scenarios = {"a": {"cov(X2,X5)": 0.5, "mean(X5)": 1}, "b": {"mean(X5)": -2}}
     expected = analyse(MACHINE, kind="scenarios", scenarios=scenarios, **inline).kl.values
-    wide = write("wide.csv", 'scenario,"cov(X5,X2)",mean(X5)\na,0.5,1\nb,,-2\n')
+    wide = write("wide.csv", 'scenario,"COV(x5,x2)",Mean(X5)\na,0.5,1\nb,,-2\n')
     long = [["Scenario", "Parameter", "Delta"], ["a", "cov(X2,X5)", 0.5], ["b", "mean(X5)", -2], ["a", "mean(X5)", 1]]
     for table in (wide, write("long.xlsx", workbook(a=long))):
         results = analyse(MACHINE, kind="scenarios", scenarios=table, **filed)

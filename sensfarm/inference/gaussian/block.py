@@ -127,8 +127,11 @@ class Block:
 def _factor(effects: Floats, residuals: Floats) -> Factor:
     """By QR of the noise loadings: forming Σ first would lose twice the digits."""
     used = (residuals > 0) & effects.any(axis=1)
-    loadings = effects[used] * np.sqrt(residuals[used, None])
-    deviations, size = np.linalg.norm(loadings, axis=0), effects.shape[1]
+    with np.errstate(over="ignore", invalid="ignore"):
+        loadings = effects[used] * np.sqrt(residuals[used, None])
+        deviations, size = np.linalg.norm(loadings, axis=0), effects.shape[1]
+    if not np.isfinite(deviations).all():
+        raise OverflowError("a variance that the coefficients imply is too large for a float")
     free = np.flatnonzero(deviations)
     while True:
         # Determined variables go last, where they cannot disturb the others. Each pass finds one more.
