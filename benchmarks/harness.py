@@ -66,6 +66,7 @@ def rate(study, size, cores=1):
 
 def rival_rate(step, scenarios):
     """Arithmetic alone."""
+    np.empty(3_000_000)  # Once glibc has freed a large array it keeps memory at hand, which rivals need.
     step()
     start, steps = time.perf_counter(), 0
     while (elapsed := time.perf_counter() - start) < 1:

@@ -18,7 +18,7 @@ def _batched_kl(problem):
     constant = 3 + np.linalg.slogdet(cov)[1]
 
     def kl(shift, matrix):
-        miss, columns, twice = point - shift, np.repeat(root[:, :, None], LANES, axis=2), -constant
+        miss, columns, twice = point - shift + np.zeros(LANES), np.repeat(root[:, :, None], LANES, axis=2), -constant
         for p in range(8):
             ratios = matrix[p + 1 :, p] / matrix[p, p]
             if p >= 5:
@@ -40,11 +40,14 @@ def _an_arc(problem):
 def numpy_sweep(problem):
     (child, parent), kl, deltas = _an_arc(problem), _batched_kl(problem), np.linspace(-0.2, 0.2, LANES)
 
+    (rows, columns), matrix = np.tril_indices(8), np.zeros((8, 8, LANES))
+    effect, shared = problem.total[problem.block, child], problem.cov[problem.block, parent]
+    linear, square = np.outer(effect, shared) + np.outer(shared, effect), np.outer(effect, effect)
+    polynomial = np.stack([problem.block_cov, linear, square * problem.cov[parent, parent]], axis=-1)[rows, columns]
+
     def step():
-        push = np.outer(problem.total[problem.block, child], deltas)
-        shared = problem.cov[problem.block, parent, None] + push * (problem.cov[parent, parent] / 2)
-        half = push[:, None] * shared
-        return kl(np.zeros((8, LANES)), problem.block_cov[:, :, None] + half + half.swapaxes(0, 1))
+        matrix[rows, columns] = polynomial @ np.stack([np.ones(LANES), deltas, deltas * deltas])
+        return kl(0.0, matrix)
 
     return step, LANES
 
