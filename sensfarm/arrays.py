@@ -21,6 +21,7 @@ class Status(IntEnum):
 
 
 # Kernels fold plain integers into constants.
+UNDECIDED = int(Status.NOT_COMPUTED)  # A shortcut's answer where only the general method can tell.
 OK = int(Status.OK)
 INADMISSIBLE = int(Status.INADMISSIBLE)
 IMPOSSIBLE_EVIDENCE = int(Status.IMPOSSIBLE_EVIDENCE)

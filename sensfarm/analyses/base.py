@@ -124,10 +124,8 @@ class Analysis(ABC):
     ) -> Layout:
         """The model's outputs for each case, along these axes of scenarios."""
         cases, cost = self.setting.query.cases, self.model.cost(method)
-        # Each new pattern of observations costs a set-up, so many patterns need short blocks.
-        longest = max(8, int(2 / cost.setup)) if cost.views > max(8, 2 / cost.setup) else None
         axes = {
-            "case": Axis(len(cases), {"case": np.array(cases.labels, dtype=object), **cases.carried}, longest),
+            "case": Axis(len(cases), {"case": np.array(cases.labels, dtype=object), **cases.carried}, cost.most_cases),
             **axes,
         }
         variables = {

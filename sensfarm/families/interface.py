@@ -57,7 +57,8 @@ class Cost(NamedTuple):
     setup: float  # seconds for each view
     views: int
     memory: float  # bytes that a worker needs beside the block's own arrays
-    most_parameters: int  # in one block
+    most_cases: int  # in one block
+    most_parameters: int
 
 
 class Batch(Protocol):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from sensfarm.arrays import Floats
-from sensfarm.inference.gaussian.block import PINNED, Factor
 from sensfarm.inference.gaussian.elimination import Shifted, Work, refactor
+from sensfarm.inference.gaussian.factor import PINNED, Factor
 from sensfarm.kernels.arithmetic import log_gap
 from sensfarm.kernels.compiler import inlined, kernel
 from sensfarm.kernels.lanes import WIDTH, Lanes, fma, full, load, scratch, store, where

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sensfarm.arrays import Floats
-from sensfarm.inference.gaussian.block import Factor
 from sensfarm.inference.gaussian.elimination import Shifted
+from sensfarm.inference.gaussian.factor import Factor
 from sensfarm.measures.divergence import between
 from sensfarm.measures.transport import squared_bures
 

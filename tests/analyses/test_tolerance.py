@@ -60,6 +60,13 @@ def test_a_weak_link_still_collapses_at_its_end(analyse):
     assert results.admissible_lower.item() < results.lower.item() == pytest.approx(-1, abs=1e-8)
 
 
+def test_a_long_chain_with_vanishing_dependences(analyse):
+    chain = {f"V{i}": {"mean": 0, "variance": 1, "parents": {f"V{i - 1}": 0.1} if i else {}} for i in range(400)}
+    results = analyse({"variables": chain}, kind="tolerance", threshold=0.1, evidence={"V399": 1.0}).squeeze()
+    assert results.margin.sel(parameter=["intercept(V1)", "intercept(V200)"]).values == pytest.approx(0.2**0.5)
+    assert (results.status == 1).all() and (results.margin > 0.1).all()
+
+
 def test_a_narrow_peak_between_grid_points_is_found():
     def curve(at):
         return 0.1001 * np.exp(-((np.log(at + 1e-300) - 1.234) ** 2) * 8) + 1e-9 * at

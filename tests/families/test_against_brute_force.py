@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from sensfarm.families.gaussian import setup
+from sensfarm.families.gaussian import setup, view
 from tests.brute import MEASURES, Dense, assert_scores
 
 EVERYTHING = {"measures": MEASURES, "keep": ["posterior"]}
@@ -58,6 +58,26 @@ def test_all_unobserved_targets_without_factoring_them(analyse, monkeypatch, see
     parameters = ["conditional", "evidence", "mean(*)", "var(*)"]
     sweep = {"kind": "one_way", "parameters": parameters, "deltas": [-1, 0.3], "measures": MEASURES[:4]}
     check_sweep(analyse(net.tree(), **sweep, **query, **options), net, query, options)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_all_unobserved_targets_by_the_chain_rule(analyse, monkeypatch, seed):
+    monkeypatch.setattr(setup, "CHAINED", 1)
+    monkeypatch.setattr(view, "GaussianBatch", None)
+    rng, net, query, options = problem(seed, size=7)
+    root = net.names[np.flatnonzero(~net.coef.any(axis=1))[0]]
+    cases = query["cases"] | {"at its mean": {root: net.intercept[net.names.index(root)]}, "off it": {root: 9.0}}
+    labels = analyse(net.tree(), kind="derivatives").parameter.values
+    scenarios = {
+        str(i): {label: rng.normal(0, 0.3) for label in rng.choice(labels, i, replace=False)} for i in range(15)
+    }
+    for name, variance in zip(net.names, net.resid, strict=True):
+        scenarios[f"exact {name}"] = {f"resid({name})": {"absolute": -variance, "value": 0}.get(options["scale"], -1)}
+    results = analyse(net.tree(), kind="scenarios", scenarios=scenarios, cases=cases, **options)
+    assert (results.kl.sel(scenario="0") == 0).all()
+    for (c, evidence), (s, changes) in product(enumerate(cases.values()), enumerate(scenarios.values())):
+        hidden = [name for name in net.names if name not in evidence]
+        assert_scores(results, net.score(hidden, evidence, changes, **options), case=c, scenario=s)
 
 
 @pytest.mark.parametrize("exact", [0.0, 0.5])

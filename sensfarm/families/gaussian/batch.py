@@ -6,14 +6,20 @@ from sensfarm.arrays import INADMISSIBLE, Arrays, Floats, Indices
 from sensfarm.families.gaussian.labels import Address, Kind
 from sensfarm.families.gaussian.scores import Question
 from sensfarm.families.gaussian.setup import Part
-from sensfarm.inference.gaussian.block import Block, Evidence, Factor
+from sensfarm.inference.gaussian.block import Block, Evidence
 from sensfarm.inference.gaussian.elimination import Shifted
+from sensfarm.inference.gaussian.factor import Factor
 from sensfarm.inference.gaussian.perturbation import Changes, Perturber, Regressions, Wiring
 from sensfarm.kernels.arithmetic import ordered_product
 from sensfarm.kernels.lanes import WIDTH
 from sensfarm.measures.gaussian import MEASURES
 
 _VALUES_IN_FLIGHT = 600_000  # Small enough to stay in cache between the kernels, large enough to hide Python.
+
+
+def batch_width(values_a_scenario: int) -> int:
+    """An odd number of lane sets keeps the rows of an array out of each other's cache sets."""
+    return WIDTH * (max(4, _VALUES_IN_FLIGHT // (WIDTH * values_a_scenario)) | 1)
 
 
 class GaussianBatch:
@@ -25,15 +31,13 @@ class GaussianBatch:
         # Innovation coordinates keep more digits of a changed regression, but would smear a changed covariance.
         self.in_innovations = not address.among(Kind.VAR, Kind.COV).any()
         residuals = np.flatnonzero(address.among(Kind.RESID))
-        wiring = _wire(block, address, self.in_innovations, setup.options.hold == "intercepts")
+        wiring = wire(block, address, self.in_innovations, setup.options.hold == "intercepts")
         wiring = wiring._replace(floor_rows=residuals, floors=parameters.value[residuals])
         self.perturber = Perturber(wiring, question.evidence)
         moved = setup.covariance_variables(chosen)
         self.checker = _network_checker(question, parameters.keys, moved) if len(moved) else None
         targets = len(question.wanted)
-        per_scenario = len(parameters) + targets**2 + len(question.cases) * (targets + 2)
-        # An odd number of lane sets keeps the rows of an array out of each other's cache sets.
-        self.width = WIDTH * (max(4, _VALUES_IN_FLIGHT // (WIDTH * per_scenario)) | 1)
+        self.width = batch_width(len(parameters) + targets**2 + len(question.cases) * (targets + 2))
 
     def score(self, deltas: Floats) -> Arrays:
         changes = Changes(np.ascontiguousarray(deltas), *self.scaling)
@@ -75,7 +79,7 @@ def _network_checker(question: Question, keys: Indices, moved: Indices) -> Pertu
     part = Part(network, np.union1d(moved, blanket))
     block, address = part.block(blanket, moved), part.address(keys)
     size = len(block.variables)
-    wiring = _wire(block, address, False, False)
+    wiring = wire(block, address, False, False)
     if not address.among(Kind.COEF, Kind.RESID).any():  # Then the blanket can be eliminated once and for all.
         size, cells = len(moved), wiring.cells - np.array([0, block.seen, block.seen])
         regressions = wiring.regressions._replace(nodes=np.zeros(0, np.int64))
@@ -84,7 +88,7 @@ def _network_checker(question: Question, keys: Indices, moved: Indices) -> Pertu
     return Perturber(wiring, Evidence(np.zeros((1, size)), np.zeros((1, size)), np.ones(1, bool)))
 
 
-def _wire(block: Block, address: Address, in_innovations: bool, hold_intercepts: bool) -> Wiring:
+def wire(block: Block, address: Address, in_innovations: bool, hold_intercepts: bool) -> Wiring:
     at = block.position[address.node]
     entries = np.flatnonzero(address.among(Kind.VAR, Kind.COV))
     i, j = at[entries], block.position[address.second[entries]]

@@ -6,20 +6,22 @@ from itertools import product
 
 import numpy as np
 
-from sensfarm.arrays import IMPOSSIBLE_EVIDENCE, INADMISSIBLE, Array, Arrays, Floats
+from sensfarm.arrays import IMPOSSIBLE_EVIDENCE, INADMISSIBLE, UNDECIDED, Array, Arrays, Floats
 from sensfarm.families.gaussian.batch import GaussianBatch
 from sensfarm.families.gaussian.lines import Directions, triangle, without_rounding
 from sensfarm.families.gaussian.scores import Marginals, Question, blank
 from sensfarm.families.interface import BATCH_HORIZON, Landmarks
 from sensfarm.inference.gaussian import shortcut
-from sensfarm.inference.gaussian.block import Factor
 from sensfarm.inference.gaussian.effects import reciprocal
 from sensfarm.inference.gaussian.elimination import Shifted
-from sensfarm.inference.gaussian.shortcut import UNDECIDED, Lines, Steps
+from sensfarm.inference.gaussian.factor import Factor
+from sensfarm.inference.gaussian.shortcut import Lines, Steps
 from sensfarm.measures.gaussian import MEASURES
 
 _CLOSED_FORMS = {"kl": (False,), "reverse_kl": (True,), "jeffreys": (False, True)}
 _VALUES_IN_FLIGHT = 200_000
+_BATCHES_KEPT = 64
+_FAINT = 1e-12
 _PLANE = Factor.diagonal(np.ones(2), np.ones(2))
 
 
@@ -143,12 +145,14 @@ class GaussianCurves:
                         scores[name][rows][..., p, part] = values
 
     def _batch(self, p: int, case: int | None) -> GaussianBatch:
-        if (p, case) not in self.batches:
-            # In a wide question a change is undecided only if no target feels it, so the evidence alone settles it.
-            question = self.directions.question
-            chosen = np.array([(self.span.start or 0) + p])
-            self.batches[p, case] = GaussianBatch(question if case is None else question.of_case(case), chosen)
-        return self.batches[p, case]
+        # In a wide question a change is undecided only if no target feels it, so the evidence alone settles it.
+        question, chosen = self.directions.question, np.array([(self.span.start or 0) + p])
+        batch = self.batches.get((p, case)) or GaussianBatch(
+            question if case is None else question.of_case(case), chosen
+        )
+        if len(self.batches) < _BATCHES_KEPT:
+            self.batches[p, case] = batch
+        return batch
 
     @cached_property
     def _determinants(self) -> Floats:
@@ -163,15 +167,18 @@ class GaussianCurves:
         )
 
     def landmarks(self) -> Landmarks:
-        lines, (linear, square) = self.lines, self._determinants.swapaxes(0, 1)
+        lines, setup = self.lines, self.question.setup
+        units = setup.catalogue.natural_units(setup.parameters[self.span])
+        # In a long chain a dependence can be as weak as 1e-300. It bends no curve within any sensible distance.
+        slowest = _FAINT * reciprocal(units)
+        linear, square = self._determinants.swapaxes(0, 1)
+        square = np.where(abs(square) > slowest**2, square, 0.0)
         push = without_rounding(lines.a + lines.b * lines.pull2, abs(lines.a))
-        rates = [*abs(linear), *np.sqrt(abs(square)), lines.b * lines.r11 * np.sqrt(abs(lines.unseen))]
-        rates += [lines.r11 * abs(push), lines.b * np.hypot(lines.r12, lines.r22) * abs(lines.pull1)]
-        if self.leaking.any():
-            units = self.question.setup.catalogue.natural_units(self.question.setup.parameters[self.span])
-            rates.append(self.leaking * reciprocal(units))
-        scales = reciprocal(np.stack(np.broadcast_arrays(*rates)))
-        far = np.where(scales.any(axis=0), scales.max(axis=0), 1.0)
+        each = [*abs(linear), *np.sqrt(abs(square)), lines.b * lines.r11 * np.sqrt(abs(lines.unseen))]
+        each += [lines.r11 * abs(push), lines.b * np.hypot(lines.r12, lines.r22) * abs(lines.pull1)]
+        rates = np.stack(np.broadcast_arrays(*each, self.leaking * reciprocal(units)))
+        scales = reciprocal(np.where(rates > np.maximum(slowest, 1e-100), rates, 0.0))
+        far = np.where(scales.any(axis=0), scales.max(axis=0), np.where(units > 0, units, 1.0))
         # A determinant that nearly vanishes makes a narrow peak, as wide as the imaginary part of its roots.
         centres = -0.5 * linear * reciprocal(square)
         widths = np.sqrt(abs(reciprocal(square) - centres**2))

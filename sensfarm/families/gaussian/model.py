@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sensfarm.arrays import Arrays
-from sensfarm.families.gaussian.labels import Kind
+from sensfarm.families.gaussian.cost import cost_of
 from sensfarm.families.gaussian.scores import Question
 from sensfarm.families.gaussian.setup import Setup
 from sensfarm.families.gaussian.view import GaussianView
@@ -53,26 +53,4 @@ class GaussianModel:
         self.setup.cached_block.cache_clear()
 
     def cost(self, method: Method) -> Cost:
-        setup, options, cases = self.setup, self.setup.options, self.setup.query.cases
-        wide = method == "curves" and setup.is_wide
-        nodes, views = len(setup.part.nodes), int(cases.patterns.max()) + 1
-        size, targets = (len(cases.variables), 2) if wide else (len(setup.asked), len(setup.query.targets))
-        memory = 8.0 * size * (7 * nodes + 6 * size) * min(views, 2)
-        measures = len(options.measures) * (targets if options.per_target else 1)
-        transport = 5.0 * targets**3 * ("wasserstein" in options.measures and not options.per_target)
-        marginals = 10.0 * targets * setup.needs_marginals
-        nanoseconds = {"propagate": 30.0 * (size + targets**2), "derivatives": 25.0 * targets}.get(
-            method, 12.0 * measures
-        )
-        if method == "batch":
-            checked = len(setup.covariance_variables(slice(None)))
-            followed = nodes * setup.address.among(Kind.INTERCEPT, Kind.COEF, Kind.RESID).any()
-            shared = 2.0 * len(self.parameters) + 0.05 * (size**3 + checked**3) + 0.2 * followed * size * (size + 6)
-            shared += (0.1 * measures + setup.needs_marginals) * targets**3 + transport
-            nanoseconds += shared * views / min(len(cases), 64 * views) + 0.2 * size**2 + marginals
-            memory += 128.0 * (followed * size + 40 * targets**2 + size**2 + 2 * checked**2 + 6 * len(self.parameters))
-        elif method == "curves":
-            nanoseconds += transport + marginals
-            memory += 3000.0 * targets**2 * (transport > 0)
-        setup_seconds = 7e-4 + 1e-9 * nodes * size * (50 + 0.3 * size)
-        return Cost(1e-9 * nanoseconds, setup_seconds, views, memory, max(1, 2**20 // max(size, 16)))
+        return cost_of(self.setup, method)

@@ -4,6 +4,7 @@ import numpy as np
 
 from sensfarm.arrays import IMPOSSIBLE_EVIDENCE, OK, Array, Arrays, Indices
 from sensfarm.families.gaussian.batch import GaussianBatch
+from sensfarm.families.gaussian.chain import ChainBatch
 from sensfarm.families.gaussian.curves import GaussianCurves
 from sensfarm.families.gaussian.labels import Kind
 from sensfarm.families.gaussian.lines import Directions
@@ -19,7 +20,8 @@ class GaussianView:
         return GaussianCurves(self.question, span)
 
     def batch(self, chosen: slice | Indices = slice(None)) -> Batch:
-        return GaussianBatch(self.question, chosen)
+        whole = self.question.setup.uses_chain_rule and len(self.question.wanted) > 1
+        return (ChainBatch if whole else GaussianBatch)(self.question, chosen)
 
     def narrowed(self, target: int) -> View:
         return GaussianView(self.question.with_targets(self.question.wanted[target : target + 1]), self.rows)

@@ -9,40 +9,13 @@ from scipy.linalg import lapack
 
 from sensfarm.arrays import Flags, Floats, Indices
 from sensfarm.inference.gaussian.effects import effects_on, forward, reciprocal
+from sensfarm.inference.gaussian.factor import factor_of
 from sensfarm.kernels.arithmetic import ordered_product
 from sensfarm.networks.gaussian import GaussianNetwork
 from sensfarm.networks.graph import positions
 
-PINNED = 1e-12  # A variable is determined when this share of its standard deviation, or less, remains.
 AGREEMENT = 1e-9  # Observations that determine each other agree within this share of their size.
 _ROUNDING = 2e-14
-
-
-class Factor(NamedTuple):
-    """A covariance as lower @ diag(pivots) @ lower.T, with ones on lower's diagonal.
-
-    A pivot of zero marks a variable that the earlier ones determine. `deviations` are the marginal standard
-    deviations, against which rounding is judged, so that no decision depends on units.
-    """
-
-    lower: Floats
-    pivots: Floats
-    deviations: Floats
-
-    @classmethod
-    def diagonal(cls, pivots: Floats, deviations: Floats) -> "Factor":
-        return cls(np.eye(len(pivots)), pivots, deviations)
-
-    def tail(self, start: int) -> "Factor":
-        """The covariance of the variables from `start` on, given those before."""
-        return Factor(self.lower[start:, start:].copy(), self.pivots[start:], self.deviations[start:])
-
-    def covariance(self) -> Floats:
-        scaled = self.lower * np.sqrt(self.pivots)
-        return scaled @ scaled.T
-
-    def variances(self) -> Floats:
-        return self.lower**2 @ self.pivots
 
 
 class Evidence(NamedTuple):
@@ -64,7 +37,7 @@ class Block:
         self.variables = np.concatenate([observed, targets])
         self.position = positions(self.variables, len(network.graph))
         self.effects = effects_on(network, self.variables)
-        self.factor = _factor(self.effects, network.residuals)
+        self.factor = factor_of(self.effects, network.residuals)
         self.posterior = self.factor.tail(self.seen)
         self.weights = reciprocal(self.factor.pivots)
         inverse = lapack.dtrtri(self.factor.lower, lower=True, unitdiag=True)[0] if len(self.variables) else np.eye(0)
@@ -95,18 +68,27 @@ class Block:
     @cached_property
     def unit_innovations(self) -> Floats:
         """(block, block): a unit change of each of the block's own variables, in innovation coordinates."""
-        return self._without_rounding(self.inverse.copy(), abs(self.inverse))
+        return self._innovations(np.eye(len(self.variables)))
 
     @cached_property
     def effect_innovations(self) -> Floats:
         """(block, variable): U[block] in innovation coordinates."""
-        return self._without_rounding(self.inverse @ self.effects.T, abs(self.inverse) @ abs(self.effects.T))
+        return self._innovations(self.effects.T)
 
     @cached_property
     def covariance_innovations(self) -> Floats:
         """(block, variable): Σ[block] in innovation coordinates."""
-        loadings = np.ascontiguousarray(self.effect_innovations.T * self.network.residuals[:, None])
-        return self._without_rounding(forward(self.network, loadings).T, 0.0)
+        loadings = np.multiply(self.effect_innovations.T, self.network.residuals[:, None], order="C")
+        columns = forward(self.network, loadings).T
+        for span in _spans(columns):
+            self._without_rounding(columns[:, span], 0.0)
+        return columns
+
+    def _innovations(self, columns: Floats) -> Floats:
+        result, sizes = np.empty(columns.shape), abs(self.inverse)
+        for span in _spans(columns):
+            result[:, span] = self._without_rounding(self.inverse @ columns[:, span], sizes @ abs(columns[:, span]))
+        return result
 
     def _without_rounding(self, columns: Floats, terms: Floats | float) -> Floats:
         """Zero what is within its rounding error, so that a parameter that is screened off scores exactly 0."""
@@ -124,26 +106,6 @@ class Block:
         return plain
 
 
-def _factor(effects: Floats, residuals: Floats) -> Factor:
-    """By QR of the noise loadings: forming Σ first would lose twice the digits."""
-    used = (residuals > 0) & effects.any(axis=1)
-    with np.errstate(over="ignore", invalid="ignore"):
-        loadings = effects[used] * np.sqrt(residuals[used, None])
-        deviations, size = np.linalg.norm(loadings, axis=0), effects.shape[1]
-    if not np.isfinite(deviations).all():
-        raise OverflowError("a variance that the coefficients imply is too large for a float")
-    free = np.flatnonzero(deviations)
-    while True:
-        # Determined variables go last, where they cannot disturb the others. Each pass finds one more.
-        order = np.concatenate([free, np.delete(np.arange(size), free)])
-        upper = np.asarray(np.linalg.qr(loadings[:, order], mode="r"))[: len(free)]
-        diagonal = np.diag(upper)
-        pinned = abs(diagonal) <= PINNED * deviations[free[: len(diagonal)]]
-        if not pinned.any():
-            break
-        free = np.delete(free, pinned.argmax())
-    free = free[: len(diagonal)]
-    upper[abs(upper) <= _ROUNDING / 10 * deviations[order]] = 0.0
-    lower, pivots = np.zeros((size, size)), np.zeros(size)
-    lower[np.ix_(order, free)], pivots[free] = upper.T / diagonal, diagonal**2
-    return Factor(np.tril(lower, -1) + np.eye(size), pivots, deviations)
+def _spans(columns: Floats) -> list[slice]:
+    """A few columns at a time, so that temporaries stay small."""
+    return [slice(start, start + 1024) for start in range(0, columns.shape[1], 1024)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sensfarm.arrays import Floats
-from sensfarm.inference.gaussian.block import PINNED, Factor
+from sensfarm.inference.gaussian.factor import PINNED, Factor
 from sensfarm.kernels.compiler import inlined
 from sensfarm.kernels.lanes import Lanes, anywhere, fma, full, load, scratch, store, where
 

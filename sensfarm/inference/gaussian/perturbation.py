@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sensfarm.arrays import IMPOSSIBLE_EVIDENCE, INADMISSIBLE, OK, Array, Floats, Indices
-from sensfarm.inference.gaussian.block import PINNED, Evidence, Factor
+from sensfarm.inference.gaussian.block import Evidence
 from sensfarm.inference.gaussian.elimination import CANCELLED, Shifted, Work, begin, eliminate
+from sensfarm.inference.gaussian.factor import PINNED, Factor
 from sensfarm.kernels.compiler import inlined, kernel
 from sensfarm.kernels.lanes import WIDTH, Lanes, fma, full, load, scratch, store, where
 
@@ -53,7 +54,7 @@ class Wiring(NamedTuple):
 
 
 @inlined
-def _change(changes: Changes, case: int, row: int, start: int) -> Lanes:
+def change_of(changes: Changes, case: int, row: int, start: int) -> Lanes:
     if row < 0:
         return full(0.0)
     delta, case = load(changes.deltas, (row, start)), min(case, len(changes.gain) - 1)
@@ -70,14 +71,14 @@ def _follow_regressions(
         for i in range(size):
             store(drifts, (node, i), 0.0)
     for node in wired.nodes:
-        push = _change(changes, 0, wired.intercept_rows[node], start)
+        push = change_of(changes, 0, wired.intercept_rows[node], start)
         for arc in range(wired.starts[node], wired.starts[node + 1]):
-            parent, moved = wired.parents[arc], _change(changes, 0, wired.coefficient_rows[arc], start)
+            parent, moved = wired.parents[arc], change_of(changes, 0, wired.coefficient_rows[arc], start)
             push, coefficient = fma(moved, wired.levers[arc], push), moved + wired.coefficients[arc]
             for i in range(size):
                 passed = fma(load(drifts, (node, i)), coefficient, load(drifts, (parent, i)))
                 store(drifts, (parent, i), fma(moved, effects[node, i], passed))
-        residual, moved = wired.residuals[node], _change(changes, 0, wired.residual_rows[node], start)
+        residual, moved = wired.residuals[node], change_of(changes, 0, wired.residual_rows[node], start)
         for i in range(size):
             drift = load(drifts, (node, i))
             effect = drift + effects[node, i]
@@ -91,7 +92,7 @@ def _follow_regressions(
 @inlined
 def _add_means(wiring: Wiring, changes: Changes, case: int, start: int, first: int, stop: int, mean: Floats) -> None:
     for entry in range(first, stop):
-        moved = _change(changes, case, wiring.mean_rows[entry], start)
+        moved = change_of(changes, case, wiring.mean_rows[entry], start)
         for i in range(len(mean)):
             if wiring.mean_directions[entry, i] != 0.0:
                 store(mean, i, fma(moved, wiring.mean_directions[entry, i], load(mean, i)))
@@ -126,7 +127,7 @@ def _perturb(
         _add_means(wiring, changes, 0, start, 0, wiring.shared_means, prior)
         for cell in range(len(wiring.cells)):
             row, i, j = wiring.cells[cell, 0], wiring.cells[cell, 1], wiring.cells[cell, 2]
-            store(change, (i, j), load(change, (i, j)) + _change(changes, 0, row, start))
+            store(change, (i, j), load(change, (i, j)) + change_of(changes, 0, row, start))
         begin(wiring.factor, work)
         invalid = eliminate(wiring.factor, work, 0, seen)
         for i in range(seen, size):
@@ -136,7 +137,7 @@ def _perturb(
         # Regressions always give a covariance, so there only rounding could say otherwise.
         invalid = invalid | eliminate(wiring.factor, work, seen, size) if len(wiring.cells) else full(0.0) > 0.0
         for entry in range(len(wiring.floors)):
-            invalid |= _change(changes, 0, wiring.floor_rows[entry], start) < -wiring.floors[entry] * (1 + CANCELLED)
+            invalid |= change_of(changes, 0, wiring.floor_rows[entry], start) < -wiring.floors[entry] * (1 + CANCELLED)
         for case in range(len(status)):
             for i in range(size):
                 store(mean, i, load(prior, i))

@@ -8,13 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sensfarm.arrays import INADMISSIBLE, OK, Array, Floats
+from sensfarm.arrays import INADMISSIBLE, OK, UNDECIDED, Array, Floats
 from sensfarm.inference.gaussian.elimination import CANCELLED
 from sensfarm.kernels.arithmetic import log_gap
 from sensfarm.kernels.compiler import inlined, kernel
 from sensfarm.kernels.lanes import WIDTH, Lanes, fma, load, store, where
-
-UNDECIDED = 0  # The status where the change makes observations determine each other, which this method cannot follow.
 
 
 class Lines(NamedTuple):
