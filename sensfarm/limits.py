@@ -9,4 +9,5 @@ VARIABLES = 200_000
 JOINT_VARIABLES = 5_000
 PARAMETERS = 2_000_000
 SCENARIOS = 10**13  # in one analysis of one network
+NUMBER = 1e100  # in size, so that squares and products stay finite
 NAME_BYTES = 120  # of a study, network, analysis or axis, which become folders

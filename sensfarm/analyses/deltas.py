@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
+from sensfarm import limits
 from sensfarm.analyses.layout import Labels
 from sensfarm.arrays import Floats
 from sensfarm.documents.fields import BY_SHAPE, LIST, MAPPING, TEXT, Count, Number, Section
@@ -24,9 +25,11 @@ class Steps(Section):
     @model_validator(mode="after")
     def _distinct(self) -> "Steps":
         size = max(abs(self.start), abs(self.stop))
-        if size > 1e150 or 0 < size < 1e-150:
-            raise ValueError("steps must be between 1e-150 and 1e150 in size")
-        if self.num > 1 and abs(self.stop - self.start) <= (self.num - 1) * size * 10.0 ** (2 - _DIGITS):
+        if (
+            0 < size < 1 / limits.NUMBER
+            or (self.num > 1
+            and abs(self.stop - self.start) <= (self.num - 1) * size * 10.0 ** (2 - _DIGITS))
+        ):
             raise ValueError("the steps are too close together to tell apart")
         return self
 

@@ -86,9 +86,9 @@ def plain(name: str) -> str:
 
 
 UNCUT = BeforeValidator(_uncut)
-Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_flag)]
-Positive = Annotated[float, Field(allow_inf_nan=False, gt=0), BeforeValidator(_not_a_flag)]
-NotNegative = Annotated[float, Field(allow_inf_nan=False, ge=0), BeforeValidator(_not_a_flag)]
+Number = Annotated[float, Field(allow_inf_nan=False, ge=-limits.NUMBER, le=limits.NUMBER), BeforeValidator(_not_a_flag)]
+Positive = Annotated[float, Field(allow_inf_nan=False, gt=0, le=limits.NUMBER), BeforeValidator(_not_a_flag)]
+NotNegative = Annotated[float, Field(allow_inf_nan=False, ge=0, le=limits.NUMBER), BeforeValidator(_not_a_flag)]
 Count = Annotated[int, Field(ge=1, le=limits.SCENARIOS), BeforeValidator(_whole)]
 Name = Annotated[str, AfterValidator(plain), Field(min_length=1)]
 FolderName = Annotated[str, AfterValidator(folder_name)]
@@ -150,6 +150,8 @@ def _cause(fault: ErrorDetails) -> str:
         return "must not be empty"
     if kind in ("model_type", "dict_type"):
         return f"expected a mapping of keys to values, not {found}"
+    if limits.NUMBER in (context.get("le"), -context.get("ge", 0)):
+        return f"{found} is past the limit of {limits.NUMBER:g} in size"
     if kind in ("float_parsing", "float_type", "finite_number"):
         return f"expected a finite number, not {found}"
     return f"{fault['msg'].replace('Input should', 'should')}, not {found}"

@@ -39,7 +39,12 @@ def _parse_json(text: str, name: str) -> Any:
         return result
 
     try:
-        return json.loads(text, object_pairs_hook=mapping, parse_int=str, parse_float=str, parse_constant=str)
+        tree = json.loads(text, object_pairs_hook=mapping, parse_int=str, parse_float=str, parse_constant=str)
+        if "\\u" in text:
+            json.dumps(tree, ensure_ascii=False).encode()
+        return tree
+    except UnicodeEncodeError:
+        raise Place(name).error("not valid JSON: a \\u escape holds half of a character") from None
     except json.JSONDecodeError as error:
         cut = "; the file seems cut short" if not text.rstrip().endswith("}") else ""
         raise InputError(f"{name}, line {error.lineno}: not valid JSON: {error.msg.removesuffix(' at')}{cut}") from None

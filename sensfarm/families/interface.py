@@ -68,7 +68,7 @@ class Batch(Protocol):
         """`deltas` is (parameter, scenario), NaN where a parameter stays as it is."""
 
 
-BATCH_HORIZON = 1e5  # In units of `far`. Beyond it a batch, unlike a closed form, has lost too many digits.
+BATCH_HORIZON = 1e4  # In units of `far`. Beyond it a batch, unlike a closed form, has lost too many digits.
 
 
 class Landmarks(NamedTuple):

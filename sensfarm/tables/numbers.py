@@ -47,7 +47,7 @@ def plain_numbers(cells: Sequence[Cell], mark: str | None) -> list[float] | None
         numbers = [float(cell or "nan") for cell in text.replace(",", ".").split("\n")]
     except (TypeError, ValueError):
         return None
-    return numbers if len(numbers) == len(cells) and math.inf not in numbers and -math.inf not in numbers else None
+    return numbers if len(numbers) == len(cells) else None
 
 
 def to_number(cell: Cell, mark: str | None) -> float:
@@ -67,6 +67,4 @@ def to_number(cell: Cell, mark: str | None) -> float:
     else:
         hint = "; open the workbook and save it, so that it holds the formula's result" if text.startswith("=") else ""
         raise ValueError(f"{quoted(cell)} is not a number{hint}")
-    if not math.isfinite(number):
-        raise ValueError(f"{quoted(cell)} is not a finite number")
     return number

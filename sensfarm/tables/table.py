@@ -67,6 +67,8 @@ class Table:
             except ValueError as error:
                 raise self.place(len(numbers), name).error(str(error)) from None
             values[:, position] = numbers
+        for index, position in np.argwhere(abs(values) > limits.NUMBER):
+            raise self.place(index, columns[position]).error(f"this is past the limit of {limits.NUMBER:g} in size")
         self._refuse_totals(values)
         if required:
             for index, position in np.argwhere(np.isnan(values)):

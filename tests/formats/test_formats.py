@@ -111,6 +111,8 @@ FAULTY = [
     ("n.json.gz", gzip.compress(json.dumps(PGMPY).encode())[:-12], "cut short or damaged"),
     ("n.rds", gzip.decompress(saved_by_r(FIT, "rds"))[:200], "not a readable R file"),
     ("n.rds", saved_by_r(FIT | {"A": FIT["A"] | {"sd": np.nan}}, "rds"), "A: a coefficient or `sd` is NA"),
+    ("n.json", '{"variables": {"\\ud800": {}}}', "half of a character"),
+    ("n.yaml", "variables:\n  A: {mean: -1e308, variance: 1}", "past the limit"),
     ("n.bif", "network {}", "no reader"),
     ("n.yaml", "[" * 99 + "]" * 99, "nested more than"),
     ("n.json", "[" * 100_000, "nested more than"),

@@ -75,7 +75,7 @@ def test_a_saved_table_reads_as_the_clean_one(form):
         ("case,X1,X1\na,1,2", "duplicate column"),
         ("case,X1,X2\na,1,two", "row 2, column 'X2': 'two' is not a number"),
         ("case,X1,X2\na,NaN,1", "not a number"),
-        ("case,X1,X2\na,1e999,1", "not a finite"),
+        ("case,X1,X2\na,1e999,1", "past the limit"),
         ("case,X1,X2\na,1,2\na,3,4", "row 3.*already labels row 2"),
         ("case,X1,X2\na,1,5,2", "row 2.*more cells.*decimal commas"),
         ("case,X1,X2\na,1,2\nb,1", "row 3.*cut short"),
