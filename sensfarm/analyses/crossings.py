@@ -17,6 +17,8 @@ _POINTS = 16  # One set of lanes costs no more than one point.
 _SHARES = np.arange(1, _POINTS + 1)
 _GRID = np.linspace(0, 1, 92)
 _NEAR_THE_END = 1 - 0.5 ** np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 14, 18, 24])
+_CLOSING_IN = np.array([0.5, 0.9, 0.99, 1 - 1e-8, 1])
+_RECEDING = np.logspace(-4, 0, len(_CLOSING_IN))
 _OUTSKIRTS = np.linspace(0.25, 1, 4)
 _REMOTE = np.array([1e10, 1e30, 1e60])  # In horizons. Only a curve that is known to cross is followed there.
 
@@ -38,15 +40,16 @@ def last_inside(outside: Callable[[Floats], Flags], inside: Floats, beyond: Floa
 def limit(curve: Curve, end: Floats, horizon: Floats) -> Floats:
     """What each curve tends to at its end. An unbounded one that has not levelled off far out tends to infinity."""
     bounded = np.isfinite(end)
-    points = np.where(bounded[..., None], end[..., None] * [0.5, 1 - 1e-8, 1], horizon[..., None] * [1e-4, 1e-2, 1])
-    first, second, last = np.moveaxis(curve(points), -1, 0)
+    heights = curve(np.where(bounded[..., None], end[..., None] * _CLOSING_IN, horizon[..., None] * _RECEDING))
+    furthest = np.where(np.isnan(heights), 0, np.arange(len(_RECEDING))).max(axis=-1)
+    first, second, last = (_pick(heights, furthest - back) for back in (2, 1, 0))
     with np.errstate(invalid="ignore"):
         growing = ~bounded & (last - second > np.maximum((second - first) / 2, 1e-6 * last))
-    return np.where(growing, np.inf, np.where(np.isnan(last), second, last))
+    return np.where(growing, np.inf, last)
 
 
 def first_crossing(curve: Curve, threshold: float, end: Floats, at_end: Floats, marks: Landmarks) -> Floats:
-    """The distance at which each curve first exceeds the threshold or stops being defined; inf if it never does."""
+    """The distance at which each curve first exceeds the threshold; inf if it never does."""
     near, far, horizon, end, at_end = (array[..., None] for array in (*marks[:3], end, at_end))
     stretched = 1e-3 * near * (1e6 * far / near) ** _GRID
     outskirts = 1e3 * far * (1e-3 * horizon / far) ** _OUTSKIRTS
@@ -56,7 +59,8 @@ def first_crossing(curve: Curve, threshold: float, end: Floats, at_end: Floats, 
     points = np.sort(np.concatenate([0 * near, stretched, outskirts, remote, approach, turns], axis=-1))
     points = np.where(points < end * (1 - 1e-9), points, end)
     heights = np.where(points == end, at_end, curve(np.where(points == end, 0.0, points)))
-    above = ~(heights <= threshold) & (points > 0)
+    # Evidence turns impossible at once, or at single points. Further out, NaN means that the digits ran out.
+    above = ((heights > threshold) | np.isnan(heights) & (points < near)) & (points > 0)
     crossed = above.any(axis=-1)
     first = np.where(crossed, above.argmax(axis=-1), points.shape[-1])
     inside, beyond = _pick(points, first - 1), _pick(points, first)

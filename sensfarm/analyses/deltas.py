@@ -25,10 +25,8 @@ class Steps(Section):
     @model_validator(mode="after")
     def _distinct(self) -> "Steps":
         size = max(abs(self.start), abs(self.stop))
-        if (
-            0 < size < 1 / limits.NUMBER
-            or (self.num > 1
-            and abs(self.stop - self.start) <= (self.num - 1) * size * 10.0 ** (2 - _DIGITS))
+        if 0 < size < 1 / limits.NUMBER or (
+            self.num > 1 and abs(self.stop - self.start) <= (self.num - 1) * size * 10.0 ** (2 - _DIGITS)
         ):
             raise ValueError("the steps are too close together to tell apart")
         return self

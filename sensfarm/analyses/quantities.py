@@ -58,7 +58,7 @@ class Quantities:
             ).any():
                 wanted[found] = 1
             else:
-                raise place.error(f"`ranges` has no row for {quoted(selector)}; add one, or give `deltas`")
+                raise place.error(f"`ranges` has no row for {quoted(selector)}")
         return wanted
 
     def axis(self, longest_block: int) -> Axis:

@@ -1,17 +1,18 @@
 """`tolerance`: how far each parameter may move alone before a measure crosses a threshold."""
 
 from dataclasses import replace
+from itertools import permutations, product
 
 import numpy as np
 
 from sensfarm.analyses.base import Analysis, Results, Setting
 from sensfarm.analyses.crossings import Curve, first_crossing, limit
 from sensfarm.analyses.layout import Axis, Region
-from sensfarm.analyses.quantities import Quantities
+from sensfarm.analyses.quantities import Quantities, stated_ranges
 from sensfarm.analyses.summary import Ranking
 from sensfarm.arrays import OK, Arrays, Floats
 from sensfarm.documents.fields import Names, Positive
-from sensfarm.families.interface import Curves, Variable, View
+from sensfarm.families.interface import Curves, Scaling, Variable, View
 from sensfarm.families.options import Scoring
 
 _SIDES = {"lower": -1.0, "upper": 1.0}
@@ -30,7 +31,9 @@ class Tolerance(Analysis):
     def __init__(self, options: Options, setting: Setting) -> None:
         super().__init__(options, setting)
         self.options, self.measure = options, options.measures[0]
-        self.quantities = Quantities(setting, None) if setting.ranges and not options.parameters else None
+        by_name = any(row.name in (options.parameters or ()) for row, _ in setting.ranges)
+        ranged = by_name or (setting.ranges and not options.parameters)
+        self.quantities = Quantities(setting, options.parameters) if ranged else None
         parameters = self.quantities.parameters if self.quantities else setting.select(options.parameters)
         # The search runs in absolute changes, and for one target at a time.
         self.model = setting.model(options.model_copy(update={"scale": "absolute", "per_target": False}), parameters)
@@ -46,8 +49,8 @@ class Tolerance(Analysis):
         parameters, setting = self.model.parameters, self.setting
         if not setting.ranges:
             return Axis.of_parameters(parameters, longest_block)
-        ranged = setting.find([(row.parameter, place) for row, place in setting.ranges])
-        stated = {label: (row.low, row.high) for label, (row, _) in zip(ranged.labels, setting.ranges, strict=True)}
+        ranged, rows = stated_ranges(setting)
+        stated = {label: (row.low, row.high) for label, row in zip(ranged.labels, rows, strict=True)}
         low, high = np.array([stated.get(label, (np.nan, np.nan)) for label in parameters.labels]).T
         return Axis.of_parameters(parameters, longest_block, low=low, high=high)
 
@@ -91,41 +94,37 @@ class Tolerance(Analysis):
 
             end = np.broadcast_to(abs(ends[:, column]), marks.near.shape)
             for measure in self.options.measures:
-                known = curves.known_limits(ends, measure)[:, column]
-                found[f"{measure}_at_{side}"] = np.where(
-                    np.isnan(known), limit(curve(measure), end, marks.horizon), known
-                )
-            at_end = found[f"{self.measure}_at_{side}"]
-            crossing = first_crossing(
-                curve(self.measure), self.options.threshold, end, at_end, marks._replace(turns=sign * marks.turns)
-            )
+                known, probed = curves.known_limits(ends, measure)[:, column], limit(curve(measure), end, marks.horizon)
+                found[f"{measure}_at_{side}"] = np.where(np.isnan(known), probed, known)
+            at_end, outward = found[f"{self.measure}_at_{side}"], marks._replace(turns=sign * marks.turns)
+            crossing = first_crossing(curve(self.measure), self.options.threshold, end, at_end, outward)
             found[side], found[f"admissible_{side}"] = sign * crossing, sign * end
         return found
 
     def _on_scale(self, found: Arrays, view: View, region: Region) -> Arrays:
         span, setting = region["parameter"], self.setting
         parameters, cases = self.model.parameters[span], view.rows + region["case"].start
-        gain, offset = setting.family.scaling(
-            parameters, np.full(len(parameters), self.options.scale), setting.query, cases
-        )
-        results, ok, fixed = {"status": found["status"]}, found["status"] == OK, gain == 0
+
+        def scaling(scale: str) -> Scaling:
+            return setting.family.scaling(parameters, np.full(len(parameters), scale), setting.query, cases)
+
+        (gain, offset), ok = scaling(self.options.scale), found["status"] == OK
+        results, fixed = {"status": found["status"]}, gain == 0
         if setting.ranges:
-            shift = setting.family.scaling(parameters, np.full(len(parameters), "value"), setting.query, cases).offset
-            low, high = (self.layout.coordinates[end].labels[span] + shift for end in ("low", "high"))
+            low, high = (self.layout.coordinates[end].labels[span] + scaling("value").offset for end in ("low", "high"))
             results["crosses_in_range"] = ok & ((low < found["lower"]) | (high > found["upper"]))
         with np.errstate(divide="ignore", invalid="ignore"):
             results["margin"] = np.where(fixed, np.inf, np.minimum(-found["lower"], found["upper"]) / abs(gain)) + 0.0
             found["lower"] = np.maximum(found["lower"], found["admissible_lower"])
             found["upper"] = np.minimum(found["upper"], found["admissible_upper"])
             # A negative unit swaps the sides, and with a unit of zero no δ moves the parameter at all.
-            for (side, sign), other in zip(_SIDES.items(), reversed(_SIDES), strict=True):
-                for prefix in ("", "admissible_"):
-                    change = np.where(gain < 0, found[prefix + other], found[prefix + side])
-                    results[prefix + side] = np.where(fixed, sign * np.inf, (change - offset) / gain + 0.0)
-                for prefix in (f"{measure}_at_" for measure in self.options.measures):
-                    results[prefix + side] = np.where(
-                        fixed, 0.0, np.where(gain < 0, found[prefix + other], found[prefix + side])
-                    )
+            bounds, limits = ["", "admissible_"], [f"{measure}_at_" for measure in self.options.measures]
+            for prefix, (side, other) in product(bounds + limits, permutations(_SIDES)):
+                own = np.where(gain < 0, found[prefix + other], found[prefix + side])
+                if prefix in bounds:
+                    results[prefix + side] = np.where(fixed, _SIDES[side] * np.inf, (own - offset) / gain + 0.0)
+                else:
+                    results[prefix + side] = np.where(fixed, 0.0, own)
         return {name: np.where(ok, v, np.nan) if v.dtype == np.float64 else v for name, v in results.items()}
 
     def findings(self, results: Results) -> list[str]:

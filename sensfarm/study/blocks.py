@@ -9,7 +9,7 @@ import numpy as np
 from sensfarm.analyses.layout import Layout, Region
 
 BLOCK_BYTES = 18 * 2**20  # Two million results with their status: where storing is fastest.
-BLOCK_SECONDS = 0.5
+BLOCK_SECONDS = 0.2  # So that workers finish close together.
 
 
 @dataclass(frozen=True)

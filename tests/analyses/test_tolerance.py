@@ -67,6 +67,15 @@ def test_a_long_chain_with_vanishing_dependences(analyse):
     assert (results.status == 1).all() and (results.margin > 0.1).all()
 
 
+def test_vast_changes_of_an_exact_relation_give_no_false_crossing(analyse):
+    variables = {name: {"mean": 0, "variance": 1} for name in "AB"}
+    variables["Sum"] = {"mean": 0, "variance": 0, "parents": {"A": 1, "B": 1}}
+    search = {"kind": "tolerance", "parameters": "coef(Sum|B)", "threshold": 0.1, "measures": "wasserstein"}
+    results = analyse({"variables": variables}, cases={"at": {"Sum": 1, "B": 0}, "off": {"Sum": 1, "B": 2}}, **search)
+    assert results.margin.values.ravel() == pytest.approx([np.inf, 0.05])
+    assert results.wasserstein_at_upper.values.ravel().tolist() == [0, np.inf]
+
+
 def test_a_narrow_peak_between_grid_points_is_found():
     def curve(at):
         return 0.1001 * np.exp(-((np.log(at + 1e-300) - 1.234) ** 2) * 8) + 1e-9 * at
@@ -109,6 +118,8 @@ def test_ranges_choose_the_parameters_and_give_a_verdict(analyse):
     assert results.crosses_in_range.values.tolist() == [False, True, True, False]
     assert results.margin.sel(parameter="both") == pytest.approx(np.sqrt(0.2 * 24) / (2 + 2 / 2))
     assert results.admissible_lower.sel(parameter="noise") == pytest.approx(-1)
+    named = analyse(MACHINE, kind="tolerance", threshold=0.1, ranges=ranges, parameters="both", **QUERY)
+    assert named.margin.item() == results.margin.sel(parameter="both")
 
 
 def test_impossible_evidence_gives_no_interval(analyse):

@@ -69,6 +69,19 @@ def test_a_screened_parameter_is_exactly_zero(analyse):
     assert upstream.size == 8 and (upstream == 0).all()
 
 
+def test_an_observed_family_with_little_noise_is_screened_among_many_targets(analyse):
+    chain = {f"V{i}": {"mean": 0, "variance": 1, "parents": {f"V{i - 1}": 0.7} if i else {}} for i in range(250)}
+    chain["V5"]["variance"], evidence = 1e-13, {"V4": 1.0, "V5": 0.7, "V6": 0.3, "V90": 2.0}
+    own = ["intercept(V5)", "coef(V5|V4)", "resid(V5)", "mean(V5)"]
+    results = analyse({"variables": chain}, kind="one_way", parameters=own, deltas=[0.1], evidence=evidence)
+    assert (results.kl == 0).all()
+
+
+def test_draws_that_cannot_matter_score_zero(analyse):
+    uncertainty = {"coef(X5|*)": {"normal": 1}}
+    assert (analyse(MACHINE, kind="monte_carlo", draws=40, uncertainty=uncertainty, targets="X3").kl == 0).all()
+
+
 def exact_kl(net, targets, evidence, changes):
     def posterior(moves):
         coef, resid = mpmath.matrix(net.coef.tolist()), [mpmath.mpf(v) for v in net.resid]

@@ -14,7 +14,7 @@ from sensfarm.kernels.arithmetic import ordered_product
 from sensfarm.kernels.lanes import WIDTH
 from sensfarm.measures.gaussian import MEASURES
 
-_VALUES_IN_FLIGHT = 600_000  # Small enough to stay in cache between the kernels, large enough to hide Python.
+_VALUES_IN_FLIGHT = 1_000_000  # Small enough to stay in cache between the kernels, large enough to hide Python.
 
 
 def batch_width(values_a_scenario: int) -> int:
@@ -44,14 +44,9 @@ class GaussianBatch:
         shifted, status = self.perturber(changes)
         if self.checker:
             status[:, self.checker(changes)[1][0] == INADMISSIBLE] = INADMISSIBLE
-        needs_plain = self.question.setup.needs_marginals or any(
-            MEASURES[name].power for name in self.question.setup.options.measures
-        )
-        plain = (
-            _from_innovations(shifted, self.question.block.posterior)
-            if needs_plain and self.in_innovations
-            else shifted
-        )
+        plain, setup = shifted, self.question.setup
+        if self.in_innovations and (setup.needs_marginals or not setup.is_unit_free):
+            plain = _from_innovations(shifted, self.question.block.posterior)
         return self.question.scores(
             status,
             lambda name: MEASURES[name].compute(plain if MEASURES[name].power else shifted),

@@ -37,11 +37,9 @@ class ChainBatch:
                 total += weight * own[first] * other[second]
             return total
 
-        felt, nodes = block.position[:-1] < 0, np.arange(len(graph))
-        felt[graph.children[felt[graph.parents]]] = True
-        weighted = self.question.evidence.innovations * block.weights
+        nodes, weighted = np.arange(len(graph)), self.question.evidence.innovations * block.weights
         return chain_rule.Families(
-            felt,
+            block.reaches_outside,
             explained(effects, nodes, effects, nodes),
             ordered_product(weighted, effects),
             -explained(effects, graph.children, covariances, graph.parents),

@@ -1,18 +1,17 @@
 """Scenarios in which each parameter moves alone."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import product
 
 import numpy as np
 
 from sensfarm.arrays import IMPOSSIBLE_EVIDENCE, INADMISSIBLE, UNDECIDED, Array, Arrays, Floats
 from sensfarm.families.gaussian.batch import GaussianBatch
-from sensfarm.families.gaussian.lines import Directions, triangle, without_rounding
+from sensfarm.families.gaussian.landmarks import collapses, landmarks_of
+from sensfarm.families.gaussian.lines import Directions, triangle
 from sensfarm.families.gaussian.scores import Marginals, Question, blank
-from sensfarm.families.interface import BATCH_HORIZON, Landmarks
+from sensfarm.families.interface import Landmarks
 from sensfarm.inference.gaussian import shortcut
-from sensfarm.inference.gaussian.effects import reciprocal
 from sensfarm.inference.gaussian.elimination import Shifted
 from sensfarm.inference.gaussian.factor import Factor
 from sensfarm.inference.gaussian.shortcut import Lines, Steps
@@ -21,7 +20,6 @@ from sensfarm.measures.gaussian import MEASURES
 _CLOSED_FORMS = {"kl": (False,), "reverse_kl": (True,), "jeffreys": (False, True)}
 _VALUES_IN_FLIGHT = 200_000
 _BATCHES_KEPT = 64
-_FAINT = 1e-12
 _PLANE = Factor.diagonal(np.ones(2), np.ones(2))
 
 
@@ -113,15 +111,13 @@ class GaussianCurves:
             if name == "wasserstein":
                 original, (first, second) = self.question.block.posterior, plain()
             else:
-                weights = np.ones(len(self.question.targets))
-                r11, r12, r22 = (
-                    triangle(weights, *plain()) if MEASURES[name].power else (lines.r11, lines.r12, lines.r22)
-                )
+                r11, r12, r22 = lines.r11, lines.r12, lines.r22
+                if MEASURES[name].power:
+                    r11, r12, r22 = triangle(np.ones(len(self.question.targets)), *plain())
                 original, first, second = _PLANE, np.stack([r11, 0 * r11]), np.stack([r12, r22])
             covariance = spread((first[:, None], second[:, None]), (first, second))
-            return (
-                MEASURES[name].compute(Shifted.exact(original, shift(first, second), covariance)).reshape(cases, count)
-            )
+            shifted = Shifted.exact(original, shift(first, second), covariance)
+            return MEASURES[name].compute(shifted).reshape(cases, count)
 
         def marginals() -> Marginals:
             return shift(*plain()), spread(plain(), plain())
@@ -145,56 +141,20 @@ class GaussianCurves:
                         scores[name][rows][..., p, part] = values
 
     def _batch(self, p: int, case: int | None) -> GaussianBatch:
+        if (p, case) in self.batches:
+            return self.batches[p, case]
         # In a wide question a change is undecided only if no target feels it, so the evidence alone settles it.
-        question, chosen = self.directions.question, np.array([(self.span.start or 0) + p])
-        batch = self.batches.get((p, case)) or GaussianBatch(
-            question if case is None else question.of_case(case), chosen
-        )
+        question = self.question if self.leaking[p] else self.directions.question
+        question = question if case is None else question.of_case(case)
+        batch = GaussianBatch(question, np.array([self.span.start + p]))
         if len(self.batches) < _BATCHES_KEPT:
             self.batches[p, case] = batch
         return batch
 
-    @cached_property
-    def _determinants(self) -> Floats:
-        """The coefficients of δ and δ² in the determinants of the observed block and the whole: (2, 2, parameter)."""
-        alpha, b, _, g11, g12, r11, r12, _, unseen, unexplained, *_ = self.lines
-        t11, t12 = g11 + r11**2, without_rounding(g12 + r11 * r12, abs(g12))
-        return np.array(
-            [
-                [alpha * g11 + 2 * b * g12, b * without_rounding(g12**2 + g11 * unseen, g12**2)],
-                [alpha * t11 + 2 * b * t12, b * without_rounding(t12**2 + t11 * unexplained, t12**2)],
-            ]
-        )
-
     def landmarks(self) -> Landmarks:
-        lines, setup = self.lines, self.question.setup
-        units = setup.catalogue.natural_units(setup.parameters[self.span])
-        # In a long chain a dependence can be as weak as 1e-300. It bends no curve within any sensible distance.
-        slowest = _FAINT * reciprocal(units)
-        linear, square = self._determinants.swapaxes(0, 1)
-        square = np.where(abs(square) > slowest**2, square, 0.0)
-        push = without_rounding(lines.a + lines.b * lines.pull2, abs(lines.a))
-        each = [*abs(linear), *np.sqrt(abs(square)), lines.b * lines.r11 * np.sqrt(abs(lines.unseen))]
-        each += [lines.r11 * abs(push), lines.b * np.hypot(lines.r12, lines.r22) * abs(lines.pull1)]
-        rates = np.stack(np.broadcast_arrays(*each, self.leaking * reciprocal(units)))
-        scales = reciprocal(np.where(rates > np.maximum(slowest, 1e-100), rates, 0.0))
-        far = np.where(scales.any(axis=0), scales.max(axis=0), np.where(units > 0, units, 1.0))
-        # A determinant that nearly vanishes makes a narrow peak, as wide as the imaginary part of its roots.
-        centres = -0.5 * linear * reciprocal(square)
-        widths = np.sqrt(abs(reciprocal(square) - centres**2))
-        turns = np.concatenate([centres + share * widths for share in (-2, -1, -0.5, 0, 0.5, 1, 2)])
-        near = np.where(scales > 0, scales, far).min(axis=0)
-        return Landmarks(near, far, far * np.where(self.leaking, BATCH_HORIZON, 1e10), turns.T)
+        setup = self.question.setup
+        return landmarks_of(self.lines, setup.catalogue.natural_units(setup.parameters[self.span]), self.leaking)
 
     def known_limits(self, ends: Floats, measure: str) -> Floats:
-        """Where the block turns singular along a direction that the targets share, the posterior collapses."""
-        alpha, b, _, g11, g12, r11, r12, r22, _, unexplained, *_ = self.lines
-        change = np.where(np.isfinite(ends), ends, 0.0).T
-        linear, square = self._determinants[1]
-        terms = np.array([np.ones_like(change), linear * change, square * change**2])
-        singular = abs(terms.sum(axis=0)) <= 1e-9 * abs(terms).sum(axis=0)
-        own = [alpha * r11**2, 2 * b * r11 * r12, b * change * r11 * r12 * (2 * g12 + r11 * r12)]
-        own += [b * change * r11**2 * unexplained, -b * change * g11 * (r12**2 + r22**2)]
-        parts = np.stack(np.broadcast_arrays(*own))
-        collapses = singular & (abs(parts.sum(axis=0)) > 1e-9 * abs(parts).sum(axis=0)) & ~self.leaking
-        return np.where(collapses, MEASURES[measure].ceiling or np.nan, np.nan).T
+        certain = collapses(self.lines, ends) & ~self.leaking[:, None]
+        return np.where(certain, MEASURES[measure].ceiling or np.nan, np.nan)

@@ -101,7 +101,11 @@ class Directions:
         total[self.regressions] = 1 / network.residuals[nodes[self.regressions]]
         if self.joint.any():
             total[self.joint] = precisions(network, nodes[self.joint], nodes[self.joint])
-        r11, h22 = np.sqrt(np.maximum(without_rounding(total - g11, total), 0.0)), np.maximum(h22, 0.0)
+        # Where all the families that a parameter enters are observed, the difference is rounding alone.
+        own, graph = self.block.reaches_outside, network.graph
+        felt = own[nodes] | self.joint & np.isin(nodes, graph.parents[own[graph.children]])
+        h11 = np.where(felt, without_rounding(total - g11, total), 0.0)
+        r11, h22 = np.sqrt(np.maximum(h11, 0.0)), np.maximum(h22, 0.0)
         r12 = np.clip(-g12 * reciprocal(r11), -np.sqrt(h22), np.sqrt(h22))
         return r11, r12, np.sqrt(np.maximum(without_rounding(h22 - r12**2, h22), 0.0))
 

@@ -73,6 +73,10 @@ class Setup:
     def needs_marginals(self) -> bool:
         return self.options.per_target or "posterior" in self.options.keep
 
+    @property
+    def is_unit_free(self) -> bool:
+        return all(MEASURES[name].power == 0 for name in self.options.measures)
+
     @cached_property
     def _asks_for_everything(self) -> bool:
         """Whether each case's joint posterior is of all that it leaves unobserved, and that has a density."""
@@ -91,7 +95,7 @@ class Setup:
             len(self.query.targets) >= WIDE
             and self._asks_for_everything
             and not self.address.among(Kind.COV).any()
-            and all(MEASURES[name].power == 0 for name in self.options.measures)
+            and self.is_unit_free
         )
 
     @cached_property

@@ -66,6 +66,13 @@ class Block:
         return density
 
     @cached_property
+    def reaches_outside(self) -> Flags:
+        """By variable: whether it, or one of its parents, lies outside the block."""
+        graph, outside = self.network.graph, self.position[:-1] < 0
+        outside[graph.children[outside[graph.parents]]] = True
+        return outside
+
+    @cached_property
     def unit_innovations(self) -> Floats:
         """(block, block): a unit change of each of the block's own variables, in innovation coordinates."""
         return self._innovations(np.eye(len(self.variables)))

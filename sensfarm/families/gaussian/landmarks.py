@@ -1,0 +1,55 @@
+"""The shape of each one-parameter curve, read from the two quadratics in δ that govern it."""
+
+import numpy as np
+
+from sensfarm.arrays import Flags, Floats
+from sensfarm.families.gaussian.lines import without_rounding
+from sensfarm.families.interface import BATCH_HORIZON, Landmarks
+from sensfarm.inference.gaussian.effects import reciprocal
+from sensfarm.inference.gaussian.shortcut import Lines
+
+_HORIZON = 1e10
+_FAINT = 1e-12  # In a long chain a dependence can be as weak as 1e-300. It bends no curve at any sensible distance.
+_SINGULAR = 1e-9
+
+
+def _determinants(lines: Lines) -> tuple[Floats, Floats]:
+    """The coefficients of δ and of δ². Row 0 is of the observed block's determinant, and row 1 of the whole's."""
+    own = np.stack([lines.g11, lines.g11 + lines.r11**2])
+    shared = np.stack([lines.g12, without_rounding(lines.g12 + lines.r11 * lines.r12, abs(lines.g12))])
+    square = without_rounding(shared**2 + own * np.stack([lines.unseen, lines.unexplained]), shared**2)
+    return lines.alpha * own + 2 * lines.b * shared, lines.b * square
+
+
+def landmarks_of(lines: Lines, units: Floats, leaking: Flags) -> Landmarks:
+    slowest, (linear, square) = _FAINT * reciprocal(units), _determinants(lines)
+    square = np.where(abs(square) > slowest**2, square, 0.0)
+    push = without_rounding(lines.a + lines.b * lines.pull2, abs(lines.a))
+    of_spread = [*abs(linear), *np.sqrt(abs(square)), lines.b * lines.r11 * np.sqrt(abs(lines.unseen))]
+    of_mean = [lines.r11 * abs(push), lines.b * np.hypot(lines.r12, lines.r22) * abs(lines.pull1)]
+    rates = np.stack(np.broadcast_arrays(*of_spread, *of_mean, leaking * reciprocal(units)))
+    scales = reciprocal(np.where(rates > np.maximum(slowest, 1e-100), rates, 0.0))
+    far = np.where(scales.any(axis=0), scales.max(axis=0), np.where(units > 0, units, 1.0))
+    near = np.where(scales > 0, scales, far).min(axis=0)
+    # A determinant that nearly vanishes makes a narrow peak, as wide as the imaginary part of its roots.
+    centres = -0.5 * linear * reciprocal(square)
+    widths = np.sqrt(abs(reciprocal(square) - centres**2))
+    turns = np.concatenate([centres + share * widths for share in (-2, -1, -0.5, 0, 0.5, 1, 2)])
+    return Landmarks(near, far, far * np.where(leaking, BATCH_HORIZON, _HORIZON), turns.T)
+
+
+def _cancels(*terms: Floats | float) -> Flags:
+    parts = np.stack(np.broadcast_arrays(*terms))
+    return np.asarray(abs(parts.sum(axis=0)) <= _SINGULAR * abs(parts).sum(axis=0))
+
+
+def collapses(lines: Lines, ends: Floats) -> Flags:
+    """(parameter, 2): whether the whole block's determinant vanishes at an end, and the observed block's does not.
+
+    A weak link makes the posterior collapse only in the last few digits of δ, where no search could see it.
+    """
+    alpha, b, _, g11, g12, r11, r12, r22, _, unexplained, *_ = lines
+    change, (linear, square) = np.where(np.isfinite(ends), ends, 0.0).T, _determinants(lines)
+    difference = [alpha * r11**2, 2 * b * r11 * r12, b * change * r11 * r12 * (2 * g12 + r11 * r12)]
+    difference += [b * change * r11**2 * unexplained, -b * change * g11 * (r12**2 + r22**2)]
+    return (_cancels(1.0, linear[1] * change, square[1] * change**2) & ~_cancels(*difference)).T
