@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sensfarm.arrays import Flags, Floats, Indices
-from sensfarm.families.interface import Landmarks
+from sensfarm.families.interface import BATCH_HORIZON, Landmarks
 
 Curve = Callable[[Floats], Floats]
 
@@ -37,14 +37,15 @@ def last_inside(outside: Callable[[Floats], Flags], inside: Floats, beyond: Floa
     return low.view(np.float64)
 
 
-def limit(curve: Curve, end: Floats, horizon: Floats) -> Floats:
+def limit(curve: Curve, threshold: float, end: Floats, marks: Landmarks) -> Floats:
     """What each curve tends to at its end. An unbounded one that has not levelled off far out tends to infinity."""
-    bounded = np.isfinite(end)
+    bounded, horizon = np.isfinite(end), marks.horizon
+    rounding = 1e-6 * threshold * (horizon <= BATCH_HORIZON * marks.far)  # A batch's own error grows with δ too.
     heights = curve(np.where(bounded[..., None], end[..., None] * _CLOSING_IN, horizon[..., None] * _RECEDING))
     furthest = np.where(np.isnan(heights), 0, np.arange(len(_RECEDING))).max(axis=-1)
     first, second, last = (_pick(heights, furthest - back) for back in (2, 1, 0))
     with np.errstate(invalid="ignore"):
-        growing = ~bounded & (last - second > np.maximum((second - first) / 2, 1e-6 * last))
+        growing = ~bounded & (last - second > np.maximum((second - first) / 2, 1e-6 * last + rounding))
     return np.where(growing, np.inf, last)
 
 

@@ -94,7 +94,8 @@ class Tolerance(Analysis):
 
             end = np.broadcast_to(abs(ends[:, column]), marks.near.shape)
             for measure in self.options.measures:
-                known, probed = curves.known_limits(ends, measure)[:, column], limit(curve(measure), end, marks.horizon)
+                known = curves.known_limits(ends, measure)[:, column]
+                probed = limit(curve(measure), self.options.threshold, end, marks)
                 found[f"{measure}_at_{side}"] = np.where(np.isnan(known), probed, known)
             at_end, outward = found[f"{self.measure}_at_{side}"], marks._replace(turns=sign * marks.turns)
             crossing = first_crossing(curve(self.measure), self.options.threshold, end, at_end, outward)

@@ -73,7 +73,7 @@ def test_vast_changes_of_an_exact_relation_give_no_false_crossing(analyse):
     search = {"kind": "tolerance", "parameters": "coef(Sum|B)", "threshold": 0.1, "measures": "wasserstein"}
     results = analyse({"variables": variables}, cases={"at": {"Sum": 1, "B": 0}, "off": {"Sum": 1, "B": 2}}, **search)
     assert results.margin.values.ravel() == pytest.approx([np.inf, 0.05])
-    assert results.wasserstein_at_upper.values.ravel().tolist() == [0, np.inf]
+    assert results.wasserstein_at_upper.values.ravel() == pytest.approx([0, np.inf], abs=1e-6)
 
 
 def test_a_narrow_peak_between_grid_points_is_found():

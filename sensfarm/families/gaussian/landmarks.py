@@ -30,6 +30,7 @@ def landmarks_of(lines: Lines, units: Floats, leaking: Flags) -> Landmarks:
     rates = np.stack(np.broadcast_arrays(*of_spread, *of_mean, leaking * reciprocal(units)))
     scales = reciprocal(np.where(rates > np.maximum(slowest, 1e-100), rates, 0.0))
     far = np.where(scales.any(axis=0), scales.max(axis=0), np.where(units > 0, units, 1.0))
+    far = np.where(leaking & (units > 0), units, far)  # The quadratics do not govern these.
     near = np.where(scales > 0, scales, far).min(axis=0)
     # A determinant that nearly vanishes makes a narrow peak, as wide as the imaginary part of its roots.
     centres = -0.5 * linear * reciprocal(square)
