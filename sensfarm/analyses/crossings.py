@@ -64,7 +64,8 @@ def first_crossing(curve: Curve, threshold: float, end: Floats, at_end: Floats, 
     above = ((heights > threshold) | np.isnan(heights) & (points < near)) & (points > 0)
     crossed = above.any(axis=-1)
     first = np.where(crossed, above.argmax(axis=-1), points.shape[-1])
-    inside, beyond = _pick(points, first - 1), _pick(points, first)
+    defined = np.maximum.accumulate(np.where(np.isnan(heights), 0.0, points), axis=-1)
+    inside, beyond = _pick(defined, first - 1), _pick(points, first)
 
     # A peak may rise above the threshold between two points that are both under it.
     peaks = np.zeros_like(heights)

@@ -76,6 +76,13 @@ def test_vast_changes_of_an_exact_relation_give_no_false_crossing(analyse):
     assert results.wasserstein_at_upper.values.ravel() == pytest.approx([0, np.inf], abs=1e-6)
 
 
+def test_the_crossing_before_a_pole_is_found(analyse):
+    variables = {"A": {"mean": 0, "variance": 1}, "B": {"mean": 0, "variance": 0, "parents": {"A": 1}}}
+    search = {"kind": "tolerance", "parameters": "coef(B|A)", "threshold": 0.1, "measures": "wasserstein"}
+    results = analyse({"variables": variables}, evidence={"B": 0.001}, **search)
+    assert results.lower.item() == pytest.approx(0.001 / 0.101 - 1)
+
+
 def test_a_narrow_peak_between_grid_points_is_found():
     def curve(at):
         return 0.1001 * np.exp(-((np.log(at + 1e-300) - 1.234) ** 2) * 8) + 1e-9 * at

@@ -34,7 +34,7 @@ def landmarks_of(lines: Lines, units: Floats, leaking: Flags) -> Landmarks:
     near = np.where(scales > 0, scales, far).min(axis=0)
     # A determinant that nearly vanishes makes a narrow peak, as wide as the imaginary part of its roots.
     centres = -0.5 * linear * reciprocal(square)
-    widths = np.sqrt(abs(reciprocal(square) - centres**2))
+    widths = np.maximum(np.sqrt(abs(reciprocal(square) - centres**2)), 1e-4 * abs(centres))
     turns = np.concatenate([centres + share * widths for share in (-2, -1, -0.5, 0, 0.5, 1, 2)])
     return Landmarks(near, far, far * np.where(leaking, BATCH_HORIZON, _HORIZON), turns.T)
 
