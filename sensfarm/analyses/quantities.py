@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sensfarm import limits
 from sensfarm.analyses.base import Setting
 from sensfarm.analyses.crossings import last_inside
 from sensfarm.analyses.layout import Axis
@@ -113,14 +114,16 @@ class _Followed:
             for side, sign in enumerate((-1.0, 1.0)):
 
                 def inadmissible(distances: Floats, p: int = p, sign: float = sign) -> np.ndarray:
-                    return np.asarray(self._score(p, sign * distances.ravel())["status"][:1] == INADMISSIBLE)
+                    within = np.minimum(distances.ravel(), horizon[:, p].max())
+                    return np.asarray(self._score(p, sign * within)["status"][:1] == INADMISSIBLE)
 
-                beyond = horizon[:, p].max(keepdims=True)
+                # A fixed bracket, so that the end's last bits do not depend on which cases share the block.
+                beyond = np.array([limits.NUMBER])
                 end = last_inside(inadmissible, np.zeros(1), beyond)[0] if inadmissible(beyond).any() else np.inf
                 ends[p, side] = sign * end if end > 1e-9 * near[:, p].min() else 0.0
         return ends
 
     def known_limits(self, ends: Floats, measure: str) -> Floats:
-        limits = self.leaders.known_limits(ends, measure)
-        limits[list(self.followers)] = np.nan
-        return limits
+        known = self.leaders.known_limits(ends, measure)
+        known[list(self.followers)] = np.nan
+        return known

@@ -134,3 +134,12 @@ def test_impossible_evidence_gives_no_interval(analyse):
     twins["variables"]["Y"] = {"mean": 0, "parents": {"A": 1}, "variance": 1}
     results = analyse(twins, kind="tolerance", threshold=0.1, evidence={"A": 1, "B": 2})
     assert (results.status == 3).all() and results.margin.isnull().all()
+
+
+def test_the_ends_of_a_named_group_do_not_depend_on_the_block(analyse):
+    labels = ["coef(X3|X2)", "resid(X3)"]
+    ranges = [{"parameter": label, "low": 0.5, "high": 1.5, "name": "both"} for label in labels]
+    cases = {str(value): {"X2": value} for value in (3.001, 3.1, 4, 50)}
+    search = {"kind": "tolerance", "threshold": 0.1, "ranges": ranges, "targets": ["X5"], "cases": cases}
+    whole, apart = analyse(MACHINE, **search), analyse(MACHINE, block_size=1, **search)
+    assert whole.admissible_lower.values == pytest.approx(-1) and whole.equals(apart)
