@@ -112,7 +112,8 @@ class Tolerance(Analysis):
         (gain, offset), ok = scaling(self.options.scale), found["status"] == OK
         results, fixed = {"status": found["status"]}, gain == 0
         if setting.ranges:
-            low, high = (self.layout.coordinates[end].labels[span] + scaling("value").offset for end in ("low", "high"))
+            shift = scaling("value").offset
+            low, high = (self.layout.coordinates[end].labels[span] + shift for end in ("low", "high"))
             results["crosses_in_range"] = ok & ((low < found["lower"]) | (high > found["upper"]))
         with np.errstate(divide="ignore", invalid="ignore"):
             results["margin"] = np.where(fixed, np.inf, np.minimum(-found["lower"], found["upper"]) / abs(gain)) + 0.0

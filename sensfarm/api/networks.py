@@ -1,6 +1,7 @@
 """Reading, describing and converting networks."""
 
 import json
+import os
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from sensfarm import limits
-from sensfarm.documents.files import read_file
+from sensfarm.documents.files import read_file, split_name
 from sensfarm.documents.trees import dump_yaml
 from sensfarm.errors import InputError, Place
 from sensfarm.formats import native, pgmpy, read_network
 from sensfarm.inference.gaussian.effects import covariances_with, variances
 from sensfarm.networks.gaussian import GaussianNetwork
+from sensfarm.store.manifest import slug
 from sensfarm.store.storage import Location
 
 FORMS = ("regressions", "joint", "pgmpy")
@@ -22,6 +24,11 @@ _LISTED_VARIABLES = 200  # Independences are spelt out up to this size, since th
 
 def load_network(path: Location) -> GaussianNetwork:
     return read_network(read_file(Path(path).expanduser()))
+
+
+def name_in_a_spec(path: Location) -> str:
+    """A name for a network file that any spec accepts."""
+    return slug(split_name(os.fspath(path))[0]).lstrip("_") or "network"
 
 
 def _loaded(network: GaussianNetwork | Location) -> GaussianNetwork:

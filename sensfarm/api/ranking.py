@@ -1,16 +1,14 @@
 """Which parameters matter most, with no spec and no store."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from sensfarm.api import resources
+from sensfarm.api.networks import name_in_a_spec
 from sensfarm.arrays import OK, Floats, Indices
-from sensfarm.documents.files import split_name
 from sensfarm.errors import InputError
-from sensfarm.store.manifest import slug
 from sensfarm.store.storage import Location
 from sensfarm.study.plan import make_plan
 
@@ -33,7 +31,7 @@ def rank(
     if not 0 < delta < np.inf:
         raise InputError(f"delta must be a positive number, not {delta}")
     analysis = {"kind": "one_way", "scale": "standard", "deltas": [-delta, delta], "parameters": parameters or None}
-    name = slug(split_name(os.fspath(network))[0]).lstrip("_") or "network"
+    name = name_in_a_spec(network)
     spec = {
         "networks": {name: network},
         "targets": targets or None,

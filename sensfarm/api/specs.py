@@ -9,11 +9,9 @@ from typing import Any
 import numpy as np
 
 from sensfarm.api import resources
-from sensfarm.api.networks import load_network, write_new
-from sensfarm.documents.files import split_name
+from sensfarm.api.networks import load_network, name_in_a_spec, write_new
 from sensfarm.formats import native
 from sensfarm.inference.gaussian.effects import covariances_with, reciprocal, variances
-from sensfarm.store.manifest import slug
 from sensfarm.store.storage import Location, open_storage
 from sensfarm.study.plan import Spec, make_plan
 from sensfarm.study.spec import study_schema
@@ -81,7 +79,7 @@ def init(network: Location, out: Location | None = None) -> str:
     value = float(f"{model.means[seen] + deviations[seen]:.4g}")
     path = os.fspath(network) if out is None else os.path.relpath(Path(network).resolve(), Path(out).resolve().parent)
     text = _STARTER.format(
-        name=_scalar(slug(split_name(os.fspath(network))[0]).lstrip("_") or "network"),
+        name=_scalar(name_in_a_spec(network)),
         path=_scalar(path),
         target=_scalar(model.names[target[0]]),
         evidence=f"{_scalar(model.names[seen])}: {value}" if ties.any() else "",

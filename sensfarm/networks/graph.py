@@ -65,11 +65,6 @@ class Graph:
         parents = self.parents.tolist()
         return [parents[start:stop] for start, stop in pairwise(self.starts.tolist())]
 
-    def find(self, name: str, place: Place) -> int:
-        if name not in self.index:
-            raise place.error(f"the network has no variable {quoted(name)}{suggestion(name, self.names)}")
-        return self.index[name]
-
     def ancestors(self, variables: Iterable[int]) -> Indices:
         """The variables and all their ancestors, in the order declared."""
         found = set(map(int, variables))
