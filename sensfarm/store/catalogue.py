@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from sensfarm.errors import InputError, listed, quoted, suggestion
@@ -24,12 +25,14 @@ class Catalogue:
         self.storage = storage
         matches = filter(None, map(_ID.fullmatch, storage.names("")))
         self.ids = sorted(matches, key=lambda match: int(match[2]), reverse=True)
+        # Asked once for each run. A manifest that appeared between two looks would split two drivers of one study.
+        self._has_manifest = cache(lambda run: storage.get(f"{run}/{MANIFEST}") is not None)
 
     def runs_of(self, study: str) -> Iterator[StoredRun]:
         """Newest first. A folder without a readable manifest is no run."""
         for run in (StoredRun(self.storage, match[0]) for match in self.ids if match[1] == slug(study)):
             with suppress(InputError):
-                if run.manifest.study == study:
+                if self._has_manifest(run.id) and run.manifest.study == study:
                     yield run
 
     def continuable(self, plan: Plan) -> StoredRun | None:
@@ -47,7 +50,7 @@ class Catalogue:
         name = slug(plan.study.name)
         own = [match for match in self.ids if match[1] == name]
         # A folder with no manifest is being created right now, or its creator died: either way its number is free.
-        number = next((int(match[2]) for match in own if self.storage.get(f"{match[0]}/{MANIFEST}")), 0) + 1
+        number = next((int(match[2]) for match in own if self._has_manifest(match[0])), 0) + 1
         manifest = Manifest.of(plan, f"{name}-{number:04d}-{plan.fingerprint[:8]}")
         wanted = {(entry.group, entry.fingerprint): entry for entry in manifest.jobs}
         for _, run in zip(range(_RUNS_SEARCHED * reuse), self.runs_of(plan.study.name), strict=False):

@@ -14,6 +14,8 @@ import zarr
 import sensfarm
 from sensfarm.analyses.propagate import Propagate
 from sensfarm.farm import local
+from sensfarm.store.catalogue import Catalogue
+from sensfarm.study.plan import make_plan
 from tests.brute import Dense
 from tests.conftest import MACHINE, ROOT, assert_same_results
 
@@ -126,6 +128,16 @@ def test_only_changed_networks_are_computed_and_each_run_stands_alone(fleet, wri
     shutil.rmtree(Path(first.path).parent)
     assert second.verify() == third.verify() == []
     assert second.results["b/p"].posterior_variance != third.results["b/p"].posterior_variance
+
+
+def test_a_driver_joins_a_run_whose_manifest_appears_while_it_looks(fleet):
+    first, plan = sensfarm.run(fleet), make_plan(fleet)
+    manifest = Path(first.path).with_name("run.json")
+    unwritten = manifest.rename(manifest.with_name("later"))
+    catalogue = Catalogue(first.stored.storage)
+    assert catalogue.continuable(plan) is None
+    unwritten.rename(manifest)
+    assert catalogue.draft(plan, reuse=True).run == first.id
 
 
 def test_a_changed_table_is_noticed(write):
